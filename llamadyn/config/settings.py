@@ -1,0 +1,160 @@
+"""Every setting with its default. Field names are the keys of config.ini."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+Delivery = Literal["auto", "live", "hold"]
+DialectName = Literal[
+    "auto",
+    "llama-server",
+    "vllm",
+    "ollama",
+    "lmstudio",
+    "openai",
+    "claude",
+    "gemini",
+    "openrouter",
+    "generic",
+]
+
+LOCAL = "local"
+GUESS = "guess"
+
+
+@dataclass(frozen=True)
+class Server:
+    listen_host: str = "127.0.0.1"
+    listen_port: int = 9090
+    upstream_url: str = "http://127.0.0.1:9091"
+    api_key: str = field(default="", repr=False)
+    dialect: DialectName = "auto"
+    delivery: Delivery = "auto"
+    client_api_key: str = field(default="", repr=False)
+    allowed_origins: tuple[str, ...] = ()
+    allowed_hosts: tuple[str, ...] = ()
+    log_dir: str = ""
+    max_request_mb: float = 64
+    connect_timeout: float = 10
+    first_token_timeout: float = 1800
+    stall_timeout: float = 300
+    retry_deadline: float = 600
+    keepalive_seconds: float = 15
+
+
+@dataclass(frozen=True)
+class Backend:
+    """The upstream that this instance serves: the local server, or one provider."""
+
+    name: str = LOCAL
+    listen_port: int = Server.listen_port
+    # No trailing slash. For the local server, its root: no /v1 either.
+    base_url: str = Server.upstream_url
+    api_key: str = field(default="", repr=False)
+    model: str = ""
+    tokens_sec_multiplier: float = 1.0
+    dialect: DialectName = "auto"
+    delivery: Delivery = "auto"
+    map_thinking_budget: bool = False
+
+    @property
+    def is_local(self) -> bool:
+        return self.name == LOCAL
+
+
+@dataclass(frozen=True)
+class Preset:
+    """None means "do not send"."""
+
+    temperature: float | None = None
+    top_p: float | None = None
+    top_k: int | None = None
+    thinking_budget_tokens: int | None = None
+
+
+@dataclass(frozen=True)
+class ModelBounds:
+    temperature_min: float | None = None
+    temperature_max: float | None = None
+
+
+PRESETS = {
+    "strict_code": Preset(0.4, 0.9, 20, 4096),
+    "exploratory_code": Preset(0.8, 0.95, 40, 4096),
+    "explanation": Preset(0.6, 0.95, 40, 2048),
+    "architecture": Preset(0.7, 0.95, 40, 16384),
+}
+
+KEYWORDS: dict[str, tuple[str, ...]] = {
+    "strict_code": ("fix", "refactor"),
+    "exploratory_code": ("brainstorm", "prototype"),
+    "explanation": ("explain",),
+    "architecture": ("architecture",),
+}
+
+# Lower-case globs. The first that matches a model applies, and a user's come before these.
+MODEL_BOUNDS: dict[str, ModelBounds] = {}
+
+
+@dataclass(frozen=True)
+class Classification:
+    keywords: Mapping[str, tuple[str, ...]] = field(default_factory=KEYWORDS.copy)
+    # Once loaded, this names every bucket.
+    priority_order: tuple[str, ...] = (
+        "architecture",
+        "exploratory_code",
+        "explanation",
+        "strict_code",
+    )
+    default_bucket: str = GUESS
+    keyword_match: Literal["word_start", "substring"] = "word_start"
+    override_client: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Detection:
+    repetition_ngram_size: int = 12
+    repetition_min_repeats: int = 3
+    repetition_window_words: int = 96
+    repetition_requires_length_finish: bool = True
+    abort_loops: bool = True
+    check_json: bool = True
+    check_tool_calls: bool = True
+
+
+@dataclass(frozen=True)
+class Retry:
+    max_retries: int = 2
+    prefer_dry_over_repeat_penalty: bool = True
+    dry_multiplier_on_retry: float = 0.8
+    dry_base: float = 1.75
+    dry_allowed_length: int = 2
+    repeat_penalty_with_dry: float = 1.1
+    repeat_penalty_increment: float = 0.15
+    max_tokens_retry_multiplier: float = 1.5
+    max_tokens_ceiling: int = 32768
+    temperature_decrement_on_bad_syntax: float = 0.15
+    temperature_floor: float = 0.1
+    retry_step_exponent: float = 1.0
+
+
+@dataclass(frozen=True)
+class Settings:
+    config_path: Path
+    log_dir: Path
+    server: Server = Server()
+    backend: Backend = Backend()
+    classification: Classification = field(default_factory=Classification)
+    presets: Mapping[str, Preset] = field(default_factory=PRESETS.copy)
+    models: Mapping[str, ModelBounds] = field(default_factory=MODEL_BOUNDS.copy)
+    detection: Detection = Detection()
+    retry: Retry = Retry()
+
+    @property
+    def log_path(self) -> Path:
+        return self.log_dir / f"proxy_{self.backend.name}.log"
+
+    @property
+    def retry_log_path(self) -> Path:
+        return self.log_dir / f"retry_log_{self.backend.name}.jsonl"

@@ -1,0 +1,1 @@
+"""The terminal dashboard: state from events, rows from state, and the screen."""

@@ -1,0 +1,1 @@
+"""A replay of recorded replies through the real pipeline, with no model or key."""

@@ -1,0 +1,1 @@
+"""Finding faults in a reply, holding back what is in doubt, and choosing remedies."""

@@ -1,0 +1,123 @@
+"""What a running proxy tells the dashboard, the retry log and the metrics.
+
+Events cross the wire to ``llamadyn top`` as JSON. Their strings may come from a client, a model
+or an upstream, so whoever shows them must make them safe first.
+"""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+Outcome = Literal["clean", "repaired", "unresolved", "error", "cancelled"]
+
+
+class Choice(Struct, frozen=True):
+    """One sampling field in force, and who chose it."""
+
+    name: str
+    value: Any
+    source: Literal["preset", "client", "bound", "retry"]
+    # The preset's value, where the client's value or a model's bound beat it.
+    beaten: float | None = None
+
+
+class Adjustment(Struct, frozen=True):
+    """One change made for a retry or a rescue. `param` is None where no field changed."""
+
+    attempt: int
+    issue: str
+    param: str | None
+    old_value: Any
+    new_value: Any
+    detail: str
+
+
+class _Event(Struct, frozen=True, kw_only=True, tag_field="event", tag=True):
+    pass
+
+
+class Instance(_Event, frozen=True):
+    """The proxy and its upstream. Published at start, and again whenever this changes."""
+
+    listen_url: str
+    backend: str
+    upstream_url: str
+    buckets: tuple[str, ...]
+    tokens_sec_multiplier: float = 1.0
+    model: str = ""
+    # None until the upstream has been tried.
+    reachable: bool | None = None
+    replay: bool = False
+
+
+class RequestStarted(_Event, frozen=True):
+    request: int
+    # Seconds since the epoch.
+    time: float
+    bucket: str
+    # Why this bucket, in words: 'keyword "explain"'.
+    reason: str
+    # The start of the human's words.
+    excerpt: str
+    model: str
+
+
+class AttemptStarted(_Event, frozen=True):
+    """A call to the upstream begins. `attempt` counts from 0, and repeats if it is no retry."""
+
+    request: int
+    attempt: int
+    sampling: tuple[Choice, ...]
+    continues: bool = False
+
+
+class Progress(_Event, frozen=True):
+    """How far the current attempt is. Sampled a few times a second while somebody watches."""
+
+    request: int
+    attempt: int
+    # Seconds since the attempt began.
+    elapsed: float
+    # Seconds since its first token, or None while the prompt is being read.
+    generating_for: float | None = None
+    deltas: int = 0
+    # The upstream's own live count, where it gives one.
+    tokens: int | None = None
+    # From 0 to 1, where the upstream reports it.
+    prompt_progress: float | None = None
+
+
+class FaultFound(_Event, frozen=True):
+    """An attempt was bad, or was rescued. No adjustments: nothing more could be tried."""
+
+    request: int
+    attempt: int
+    issue: str
+    detail: str
+    adjustments: tuple[Adjustment, ...] = ()
+
+
+class RequestFinished(_Event, frozen=True):
+    request: int
+    time: float
+    bucket: str
+    model: str
+    outcome: Outcome
+    latency_ms: int
+    retries: int = 0
+    # The last fault found, if any.
+    issue: str | None = None
+    # Every adjustment, in order. A request that has any belongs in the retry log.
+    adjustments: tuple[Adjustment, ...] = ()
+    # What the client was told, for the outcome "error".
+    error: str | None = None
+    # From the upstream's usage only.
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+    # Generated over all attempts.
+    tokens_spent: int = 0
+    # Not generated thanks to aborting or continuing, where that is known.
+    tokens_saved: int | None = None
+
+
+Event = Instance | RequestStarted | AttemptStarted | Progress | FaultFound | RequestFinished

@@ -1,0 +1,1 @@
+"""Talking to the model's server, and knowing what it accepts."""

@@ -1,0 +1,1 @@
+"""The twisted.web side: routes, access rules, and writing replies to clients."""

@@ -1,0 +1,1 @@
+"""The formats on the wire: JSON, server-sent events, requests and replies."""
