@@ -1,0 +1,105 @@
+"""Where code fences and edits open and close in a text that is still being written."""
+
+import re
+from bisect import bisect_right
+from dataclasses import dataclass
+
+_FENCE = re.compile(r"[ \t>]*(?:(?:[-*+]|\d+[.)])[ \t]+)?(`{3,}|~{3,})([^`]*)")
+# Models also open a block at the end of a sentence: "Here it is: ```json".
+_LATE_FENCE = re.compile(r"[^`]*(`{3,})(\w+)\s*")
+_EDIT = re.compile(
+    r"\s*(?:(?P<search>[<-]{3,} ?SEARCH)|(?P<patch>\*{3} Begin Patch))"
+    r"|[^`]*?<(?P<tag>[a-z]+(?:_[a-z]+)+(?=>)|function(?==))"
+)
+_EDIT_ENDS = {"search": r"[>+]{3,} ?REPLACE", "patch": r"\*{3} End Patch"}
+# Markers are short, so a longer line is kept only by its two ends.
+_LINE_LIMIT = 400
+
+
+@dataclass
+class Block:
+    """A code fence or an edit. Offsets count characters."""
+
+    # Where the line after the opening one starts.
+    body_start: int
+    language: str = ""
+    # Where the closing line starts, once there is one.
+    body_end: int | None = None
+
+
+class Markup:
+    """An edit is XML tool use, a search/replace block or a patch: text that a client applies."""
+
+    def __init__(self) -> None:
+        self.fences: list[Block] = []
+        self.edits: list[Block] = []
+        self.open_fence: Block | None = None
+        self.open_edit: Block | None = None
+        self._fence_marker = ""
+        self._edit_end = re.compile("")
+        self._line = ""
+        self._line_start = 0
+        self._length = 0
+
+    def feed(self, text: str) -> None:
+        if "\n" in text:
+            *lines, text = text.split("\n")
+            for line in lines:
+                self._line += line
+                self._length += len(line) + 1
+                self.end_line()
+        self._length += len(text)
+        self._line += text
+        if len(self._line) > _LINE_LIMIT:
+            self._line = self._line[: _LINE_LIMIT // 4] + self._line[-_LINE_LIMIT // 4 :]
+
+    def end_line(self) -> None:
+        """Also for the caller, at the end of a text that has no final newline."""
+        line = self._line
+        if "```" in line or "~~~" in line:
+            self._read_fence(line)
+        if self.open_edit is None and ("<" in line or "SEARCH" in line or "*** " in line):
+            self._read_edit(line)
+        if self.open_edit is not None and self._edit_end.search(line):
+            self.open_edit.body_end = max(self._line_start, self.open_edit.body_start)
+            self.open_edit = None
+        self._line = ""
+        self._line_start = self._length
+
+    def is_code(self, offset: int) -> bool:
+        return self.fence_at(offset) is not None or self.edit_at(offset) is not None
+
+    def fence_at(self, offset: int) -> Block | None:
+        return _block_at(self.fences, offset)
+
+    def edit_at(self, offset: int) -> Block | None:
+        return _block_at(self.edits, offset)
+
+    def _read_fence(self, line: str) -> None:
+        if self.open_fence is None:
+            if opening := _FENCE.fullmatch(line) or _LATE_FENCE.fullmatch(line):
+                self._fence_marker, info = opening.groups()
+                self.open_fence = Block(self._length, "".join(info.lower().split()[:1]))
+                self.fences.append(self.open_fence)
+            return
+        closing = _FENCE.fullmatch(line)
+        if closing and closing[1].startswith(self._fence_marker) and not closing[2].strip():
+            self.open_fence.body_end = self._line_start
+            self.open_fence = None
+
+    def _read_edit(self, line: str) -> None:
+        opening = _EDIT.match(line)
+        # Inside a fence, a tag is somebody's XML and not tool use.
+        if opening is None or (opening["tag"] and self.open_fence):
+            return
+        self._edit_end = re.compile(_EDIT_ENDS.get(opening.lastgroup or "", f"</{opening['tag']}>"))
+        self.open_edit = Block(self._length)
+        self.edits.append(self.open_edit)
+
+
+def _block_at(blocks: list[Block], offset: int) -> Block | None:
+    after = bisect_right(blocks, offset, key=lambda block: block.body_start)
+    if after == 0:
+        return None
+    block = blocks[after - 1]
+    return block if block.body_end is None or offset <= block.body_end else None
