@@ -6,7 +6,7 @@ or an upstream, so whoever shows them must make them safe first.
 
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 Outcome = Literal["clean", "repaired", "unresolved", "error", "cancelled"]
 
@@ -120,4 +120,37 @@ class RequestFinished(_Event, frozen=True):
     tokens_saved: int | None = None
 
 
-Event = Instance | RequestStarted | AttemptStarted | Progress | FaultFound | RequestFinished
+class Totals(Struct):
+    """Sums over every request that has finished since the proxy started."""
+
+    # By bucket, then by outcome.
+    requests: dict[str, dict[Outcome, int]] = field(default_factory=dict)
+    retries: int = 0
+    tokens_spent: int = 0
+    tokens_saved: int = 0
+    # The latest prompt and completion counts that an upstream reported in full.
+    last_usage: tuple[int, int] | None = None
+
+    def add(self, finished: RequestFinished) -> None:
+        outcomes = self.requests.setdefault(finished.bucket, {})
+        outcomes[finished.outcome] = outcomes.get(finished.outcome, 0) + 1
+        self.retries += finished.retries
+        self.tokens_spent += finished.tokens_spent
+        self.tokens_saved += finished.tokens_saved or 0
+        if finished.prompt_tokens is not None and finished.completion_tokens is not None:
+            self.last_usage = (finished.prompt_tokens, finished.completion_tokens)
+
+
+RequestEvent = RequestStarted | AttemptStarted | FaultFound | RequestFinished
+
+
+class Snapshot(_Event, frozen=True):
+    """The whole picture, for a watcher that is new or fell behind. It replaces all it knew."""
+
+    instance: Instance
+    totals: Totals
+    # Of the latest requests to finish, and of every one in flight.
+    history: tuple[RequestEvent, ...]
+
+
+Event = Instance | RequestEvent | Progress | Snapshot

@@ -2,14 +2,27 @@
 
 from collections import deque
 from collections.abc import Callable
+from copy import deepcopy
+from itertools import chain
 
 from twisted.logger import Logger
 
-from llamadyn.telemetry.events import Event, Instance, Progress
+from llamadyn.telemetry.events import (
+    AttemptStarted,
+    Event,
+    FaultFound,
+    Instance,
+    RequestEvent,
+    RequestFinished,
+    RequestStarted,
+    Snapshot,
+    Totals,
+)
 
 Listener = Callable[[Event], None]
 
-_HISTORY_EVENTS = 1000
+# A few screens of the request log.
+HISTORY_REQUESTS = 200
 
 
 class Hub:
@@ -17,34 +30,51 @@ class Hub:
 
     def __init__(self, instance: Instance) -> None:
         self.instance = instance
+        self.totals = Totals()
         self._listeners: list[Listener] = []
         self._watchers: list[Listener] = []
-        self._history: deque[Event] = deque(maxlen=_HISTORY_EVENTS)
+        self._running: dict[int, list[RequestEvent]] = {}
+        self._finished: deque[list[RequestEvent]] = deque(maxlen=HISTORY_REQUESTS)
 
     @property
     def watched(self) -> bool:
         """Whether a dashboard is looking, so that live progress is worth its cost."""
         return bool(self._watchers)
 
+    @property
+    def in_flight(self) -> int:
+        return len(self._running)
+
+    def snapshot(self) -> Snapshot:
+        history = tuple(chain(*self._finished, *self._running.values()))
+        return Snapshot(self.instance, deepcopy(self.totals), history)
+
     def listen(self, listener: Listener) -> None:
         self._listeners.append(listener)
 
     def watch(self, watcher: Listener) -> None:
-        """Like `listen`, for a dashboard: it first hears what happened lately."""
-        for event in (self.instance, *self._history):
-            watcher(event)
+        """Like `listen`, for a dashboard: it makes the hub `watched`."""
         self._watchers.append(watcher)
 
     def unwatch(self, watcher: Listener) -> None:
         self._watchers.remove(watcher)
 
     def publish(self, event: Event) -> None:
-        if isinstance(event, Instance):
-            self.instance = event
-        elif not isinstance(event, Progress):
-            self._history.append(event)
+        self._remember(event)
         for listener in (*self._listeners, *self._watchers):
             try:
                 listener(event)
             except Exception:
                 self._log.failure("An event listener failed")
+
+    def _remember(self, event: Event) -> None:
+        match event:
+            case RequestStarted():
+                self._running[event.request] = [event]
+            case AttemptStarted() | FaultFound() if event.request in self._running:
+                self._running[event.request].append(event)
+            case RequestFinished():
+                self.totals.add(event)
+                self._finished.append([*self._running.pop(event.request, ()), event])
+            case Instance():
+                self.instance = event

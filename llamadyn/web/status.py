@@ -1,0 +1,116 @@
+"""/llamadyn/health, /llamadyn/metrics and /llamadyn/events."""
+
+from collections.abc import Callable
+
+import msgspec
+from twisted.internet.interfaces import IPushProducer, IReactorTime
+from twisted.internet.task import LoopingCall
+from twisted.web.resource import IResource, Resource
+from twisted.web.server import NOT_DONE_YET, Request
+from zope.interface import implementer
+
+from llamadyn import __version__
+from llamadyn.telemetry import metrics
+from llamadyn.telemetry.feed import Feed
+from llamadyn.telemetry.hub import Hub
+from llamadyn.wire.jsonio import dumps
+
+# Events leave in batches, so that a request pays only for adding to a list.
+BATCH_SECONDS = 0.1
+# Lets a reader tell a quiet proxy from a dead link.
+KEEPALIVE_SECONDS = 5
+
+
+def status_resource(hub: Hub, reactor: IReactorTime) -> IResource:
+    started = reactor.seconds()
+
+    def health() -> bytes:
+        # Always 200: restarting the proxy would not bring its upstream back.
+        return dumps(
+            {
+                "status": "ok",
+                "version": __version__,
+                "backend": hub.instance.backend,
+                "model": hub.instance.model,
+                "upstream_reachable": hub.instance.reachable,
+                "in_flight": hub.in_flight,
+                "uptime_seconds": round(reactor.seconds() - started),
+            }
+        )
+
+    root = Resource()
+    root.putChild(b"health", _Document("application/json", health))
+    root.putChild(b"metrics", _Document(metrics.CONTENT_TYPE, metrics.Metrics(hub).exposition))
+    root.putChild(b"events", _Events(hub, reactor))
+    return root
+
+
+def _set_headers(request: Request, content_type: str) -> None:
+    request.setHeader("Content-Type", content_type)
+    request.setHeader("Cache-Control", "no-store")
+
+
+class _Document(Resource):
+    def __init__(self, content_type: str, body: Callable[[], bytes]) -> None:
+        super().__init__()
+        self._content_type = content_type
+        self._body = body
+
+    def render_GET(self, request: Request) -> bytes:
+        _set_headers(request, self._content_type)
+        return self._body()
+
+
+class _Events(Resource):
+    def __init__(self, hub: Hub, reactor: IReactorTime) -> None:
+        super().__init__()
+        self._hub = hub
+        self._reactor = reactor
+
+    def render_HEAD(self, request: Request) -> bytes:
+        _set_headers(request, "text/event-stream")
+        return b""
+
+    def render_GET(self, request: Request) -> int:
+        self.render_HEAD(request)
+        _EventStream(request, Feed(self._hub), self._reactor).start()
+        return NOT_DONE_YET
+
+
+@implementer(IPushProducer)
+class _EventStream:
+    """One reader's stream. While its socket is full nothing is written, and its feed overflows."""
+
+    def __init__(self, request: Request, feed: Feed, reactor: IReactorTime) -> None:
+        self._request = request
+        self._feed = feed
+        self._reactor = reactor
+        self._paused = False
+        self._written_at = reactor.seconds()
+        self._ticker = LoopingCall(self._send)
+        self._ticker.clock = reactor
+
+    def start(self) -> None:
+        self._request.registerProducer(self, streaming=True)
+        self._request.notifyFinish().addBoth(lambda _: self.stopProducing())
+        self._ticker.start(BATCH_SECONDS)
+
+    def pauseProducing(self) -> None:
+        self._paused = True
+
+    def resumeProducing(self) -> None:
+        self._paused = False
+
+    def stopProducing(self) -> None:
+        if self._ticker.running:
+            self._ticker.stop()
+            self._feed.close()
+
+    def _send(self) -> None:
+        if self._paused:
+            return
+        now = self._reactor.seconds()
+        frames = [b"data: %b\n\n" % dumps(msgspec.to_builtins(each)) for each in self._feed.drain()]
+        if frames or now - self._written_at >= KEEPALIVE_SECONDS:
+            self._written_at = now
+            self._request.write(b"".join(frames) or b": keep-alive\n\n")
