@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 Delivery = Literal["auto", "live", "hold"]
+KeywordMatch = Literal["word_start", "substring"]
 DialectName = Literal[
     "auto",
     "llama-server",
@@ -94,7 +95,17 @@ KEYWORDS: dict[str, tuple[str, ...]] = {
 }
 
 # Lower-case globs. The first that matches a model applies, and a user's come before these.
-MODEL_BOUNDS: dict[str, ModelBounds] = {}
+# These reason at length and loop when sampled cold. Each minimum is the lowest temperature that
+# the maker advises for any task.
+MODEL_BOUNDS: dict[str, ModelBounds] = {
+    "*deepseek-r1*": ModelBounds(0.5, 0.7),
+    "*deepseek-v3.2*": ModelBounds(1.0),
+    "*deepseek-v4*": ModelBounds(1.0),
+    "*gemini-3*": ModelBounds(1.0),
+    "*glm-4.7-flash*": ModelBounds(0.7),
+    "*gpt-oss*": ModelBounds(1.0),
+    "*qwen3*": ModelBounds(0.6),
+}
 
 
 @dataclass(frozen=True)
@@ -108,7 +119,7 @@ class Classification:
         "strict_code",
     )
     default_bucket: str = GUESS
-    keyword_match: Literal["word_start", "substring"] = "word_start"
+    keyword_match: KeywordMatch = "word_start"
     override_client: tuple[str, ...] = ()
 
 
