@@ -1,0 +1,153 @@
+"""Rules for a unit that comes again and again: exactly, or with other numbers in it."""
+
+import re
+
+from llamadyn.guard.loops import patience
+from llamadyn.guard.loops.looks import has_words, is_prose
+from llamadyn.guard.loops.patience import Patience
+from llamadyn.guard.loops.runs import NEAR_PERIOD, Run, follow
+from llamadyn.guard.loops.tape import TAPE_BYTES, Suspicion, Tape
+
+_DIGITS = b"0123456789"
+_NUMBER = re.compile(r"[0-9]+")
+_VALUE = re.compile(r"[\w.]*\w")
+_LIST_MARKER = re.compile(r"(?:\n|\\n)[ #*]*[0-9]+[.)][ *]")
+_BREAK = re.compile(r"\n+|[.!?]\s+|[。！？]")
+# How far the end of the first copy is moved to reach the end of its line or sentence.
+_BREAK_REACH = 16
+# This much of a unit tells its kind.
+_SAMPLE = 400
+
+
+class ExactRepeats:
+    def __init__(self, tape: Tape, wary: bool) -> None:
+        self._tape = tape
+        self._wary = wary
+        self._run: Run | None = None
+        self._suspicion: Suspicion | None = None
+
+    def examine(self, chunk: bytes, far: bool) -> Suspicion | None:
+        tape = self._tape
+        run = follow(self._run, tape.recent, len(chunk), far)
+        if run is not self._run:
+            self._run, self._suspicion = run, None
+        if run and not self._suspicion and (run.matched >= run.period or not tape.in_code()):
+            unit = tape.last(run.period)
+            kind = self._kind(unit[-_SAMPLE:])
+            self._suspicion = _suspect(tape, run.period + run.matched, run.period, kind, self._wary)
+        return self._suspicion
+
+    def _kind(self, unit: str) -> Patience:
+        # Twice over, because the unit may start in the middle of a word.
+        twice = _whole_words(unit)
+        if has_words(twice) and len(set(unit)) > 1:
+            return patience.PROSE if not self._tape.in_code() and is_prose(twice) else patience.CODE
+        has_rows = "\n" in twice or "\\n" in twice
+        values = set(_VALUE.findall(twice.replace("\\n", " ")))
+        if "," in unit or (values and (has_rows or (len(values) == 1 and not unit.isalnum()))):
+            return patience.VALUES
+        return patience.DRAWING if has_rows else patience.LINE
+
+
+class CountingRepeats:
+    """Looks for runs in a copy of the text that has no digits."""
+
+    def __init__(self, tape: Tape, wary: bool) -> None:
+        self._tape = tape
+        self._wary = wary
+        self._shape = bytearray()
+        self._last_digit = -TAPE_BYTES
+        self._run: Run | None = None
+        self._suspicion: Suspicion | None = None
+        self._judge_at = 0
+
+    def examine(self, chunk: bytes, far: bool) -> Suspicion | None:
+        added = chunk.translate(None, _DIGITS)
+        self._shape += added
+        if far:
+            del self._shape[:-TAPE_BYTES]
+        if len(added) < len(chunk):
+            self._last_digit = self._tape.position
+        since_digit = self._tape.position - self._last_digit
+        if since_digit > NEAR_PERIOD and not far and not self._run:
+            return None
+        run = follow(self._run, self._shape, len(added), far and since_digit < TAPE_BYTES)
+        if run is not self._run:
+            self._run, self._suspicion, self._judge_at = run, None, 0
+        if run and self._judge_at <= run.matched:
+            self._judge(run)
+        return self._suspicion
+
+    def _judge(self, run: Run) -> None:
+        """At first sight, and again once three copies show which numbers change."""
+        tape = self._tape
+        settled = run.matched >= 2 * run.period
+        self._judge_at = 1 << 62 if settled else 2 * run.period
+        if not settled and tape.in_code():
+            return
+        period = self._with_digits(run.period)
+        unit = tape.last(period)
+        if not _NUMBER.search(unit):
+            return
+        changing = self._changing_numbers(run) if settled else 1
+        span = self._with_digits(run.period + run.matched)
+        suspicion = _suspect(tape, span, period, self._kind(unit, changing), self._wary)
+        suspicion.keep = _first_copy_end(tape, self._with_digits(run.matched), period)
+        suspicion.variation = "with other numbers"
+        self._suspicion = suspicion
+
+    def _kind(self, unit: str, changing: int) -> Patience:
+        twice = _whole_words(unit[-_SAMPLE:])
+        if not has_words(twice):
+            return patience.NUMBERS
+        if changing != 1 or not is_prose(twice.replace("\\n", "\n")):
+            return patience.NUMBERED_CODE
+        is_list = _LIST_MARKER.search(unit * 2)
+        if self._tape.in_code():
+            return patience.COUNTING_PROSE if is_list else patience.NUMBERED_CODE
+        return patience.LIST_ITEMS if is_list else patience.COUNTING_PROSE
+
+    def _changing_numbers(self, run: Run) -> int:
+        # The last number may be unfinished, so the copies are read up to the byte before it.
+        numbers = _NUMBER.findall(
+            self._tape.last(self._with_digits(2 * run.period + 1)).rstrip("0123456789")
+        )
+        each = len(numbers) // 2
+        return sum(a != b for a, b in zip(numbers[-each:], numbers[-2 * each :], strict=False))
+
+    def _with_digits(self, size: int) -> int:
+        """How many bytes of the text hold the last `size` bytes of its shape."""
+        recent = self._tape.recent
+        start = len(recent)
+        while size and start:
+            piece = recent[max(0, start - size) : start]
+            start -= len(piece)
+            size = len(piece) - len(piece.translate(None, _DIGITS))
+        return len(recent) - start
+
+
+def _whole_words(unit: str) -> str:
+    """A unit may start in the middle of a word: turn it so that it starts between two."""
+    edge = re.search(r"[\s,\\]", unit)
+    return unit[edge.start() :] + unit[: edge.end()] if edge else unit
+
+
+def _suspect(tape: Tape, span: int, period: int, kind: Patience, wary: bool) -> Suspicion:
+    start = tape.position - span
+    limit = kind.stop_after(period, wary)
+    return Suspicion(
+        start=start,
+        doubt_at=start + int(limit * kind.doubt_share),
+        stop_at=start + limit,
+        keep=_first_copy_end(tape, span - period, period),
+        unit=tape.last(period),
+    )
+
+
+def _first_copy_end(tape: Tape, matched: int, period: int) -> int:
+    """A run starts early when the text before it happens to end as its unit does."""
+    keep = tape.offset_before(matched)
+    before = tape.offset_before(matched + 3)
+    nearby = tape.last(matched + 3)[: keep - before + min(_BREAK_REACH, period // 2)]
+    ends = (before + found.end() for found in _BREAK.finditer(nearby))
+    return next((end for end in ends if end >= keep), keep)
