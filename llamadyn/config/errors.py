@@ -13,6 +13,6 @@ class ConfigError(Exception):
 
 def suggestion(name: str, valid: Collection[str]) -> str:
     """The nearest valid name where one is close, and otherwise all of them."""
-    if nearest := get_close_matches(name, valid, n=1):
+    if nearest := get_close_matches(name, valid, n=1, cutoff=0.6 if len(valid) > 1 else 0):
         return f"did you mean {nearest[0]}?"
     return f"expected one of {', '.join(valid)}"

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Mapping
 from configparser import ConfigParser
 from ipaddress import ip_address
 from typing import Any
+from unicodedata import category, normalize
 from urllib.parse import urlsplit
 
 from llamadyn.config.errors import suggestion
@@ -30,8 +31,8 @@ def text(raw: str) -> str:
         raw = (quoted[2] or quoted[3] or "").strip()
     if "\n" in raw:
         raise ValueError("expected one line, but an indented line follows it")
-    if not raw.isprintable():
-        raise ValueError("has a control or invisible character in it")
+    if any(category(character) == "Cc" for character in raw):
+        raise ValueError("has a control character in it")
     return raw
 
 
@@ -80,7 +81,7 @@ def choice(names: Collection[str], aliases: Mapping[str, str] | None = None) -> 
     spellings = {_letters(name): name for name in names} | dict(aliases or {})
 
     def read(raw: str) -> str:
-        given = text(raw).lower()
+        given = normalize("NFKC", text(raw)).lower()
         if given in names:
             return given
         if _letters(given) not in spellings:
@@ -98,7 +99,7 @@ def list_of(reader: Reader) -> Reader:
     """Items between commas or on lines of their own. Quotes and outer brackets are dropped."""
 
     def read(raw: str) -> tuple[Any, ...]:
-        raw = raw.strip()
+        raw = normalize("NFC", raw).strip()
         if raw.startswith("[") and raw.endswith("]"):
             raw = raw[1:-1]
         items = (" ".join(item.strip().strip(_QUOTES).split()) for item in _SEPARATORS.split(raw))
