@@ -1,9 +1,20 @@
 """Picks the bucket for a text, and says why."""
 
-import re
 from dataclasses import dataclass
+from functools import cache, lru_cache
 
 from llamadyn.config.settings import GUESS, Classification
+from llamadyn.sampling.excerpt import END_SIZE, ends
+from llamadyn.sampling.guess import Guesser, shipped_model
+from llamadyn.sampling.keywords import Keywords, fold
+from llamadyn.sampling.prose import prose
+
+# Cool sampling does a chat little harm, where warm sampling spoils an edit.
+WHEN_UNSURE = "strict_code"
+# Below this, guesses were wrong more often than right in cross-validation.
+SURE_ENOUGH = 0.45
+# An agent sends the same words on every turn of a tool loop.
+REMEMBERED_TEXTS = 128
 
 
 @dataclass(frozen=True)
@@ -12,14 +23,31 @@ class Verdict:
     reason: str
 
 
+@cache
+def _shipped_guesser() -> Guesser:
+    return Guesser(shipped_model())
+
+
 class Classifier:
-    def __init__(self, classification: Classification) -> None:
-        self._settings = classification
+    def __init__(self, classification: Classification, guesser: Guesser | None = None) -> None:
+        self._keywords = Keywords(classification)
+        self._default = classification.default_bucket
+        self._guesser = (guesser or _shipped_guesser()) if self._default == GUESS else None
+        self._remembered = lru_cache(REMEMBERED_TEXTS)(self._decide)
 
     def classify(self, text: str) -> Verdict:
-        for bucket in self._settings.priority_order:
-            for keyword in self._settings.keywords.get(bucket, ()):
-                if re.search(rf"(?<!\w){re.escape(keyword)}", text[:2000], re.IGNORECASE):
-                    return Verdict(bucket, f'keyword "{keyword}"')
-        default = self._settings.default_bucket
-        return Verdict("strict_code" if default == GUESS else default, "default_bucket")
+        return self._remembered(ends(text, END_SIZE))
+
+    def _decide(self, text: str) -> Verdict:
+        words = fold(prose(text))
+        if found := self._keywords.find(words):
+            bucket, keyword = found
+            return Verdict(bucket, f'keyword "{keyword}"')
+        if self._guesser is None:
+            return Verdict(self._default, "default_bucket")
+        if not words:
+            return Verdict(WHEN_UNSURE, "no words to go by")
+        bucket, probability = self._guesser.guess(words)
+        if probability < SURE_ENOUGH:
+            return Verdict(WHEN_UNSURE, f"unsure: the best guess, {bucket}, was {probability:.0%}")
+        return Verdict(bucket, f"guessed, {probability:.0%} sure")
