@@ -22,4 +22,4 @@ class Blanks:
             return None
         start = tape.position - size
         stop_at = tape.position if size >= _STOP_BYTES else start + 2 * _STOP_BYTES
-        return Suspicion(start, start, stop_at, tape.offset_before(size), " ", "or other blanks")
+        return Suspicion(start, start, stop_at, tape.offset_before(size), 1, "or other blanks")

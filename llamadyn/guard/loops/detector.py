@@ -15,8 +15,8 @@ _WIDE_STEP = 6
 # The costlier rules run at every so many steps.
 _SLOW_EVERY = 8
 _FAR_EVERY = 24
-# Doubt outlasts a break in a run by this many bytes, as a loop often stumbles and goes on.
-_GRACE = 48
+# After two whole copies, doubt outlasts a break by this many bytes: a loop may stumble and go on.
+_GRACE = 60
 # This much of an inexact stretch, found in the request, shows that it is being copied.
 _QUOTE_BYTES = 512
 _DETAIL_CHARACTERS = 80
@@ -105,28 +105,35 @@ class LoopDetector:
                 continue
             if self.doubt_from is None or suspicion.keep < self.doubt_from:
                 self.doubt_from = suspicion.keep
-            span = position - suspicion.start
-            grace = _GRACE if span >= 2 * len(suspicion.unit) else 0
-            self._doubt_until = max(self._doubt_until, position + grace + _STEP * bool(grace))
+            if self._tape.offset - suspicion.keep >= suspicion.period:
+                self._doubt_until = position + _GRACE
             if position < suspicion.stop_at:
                 continue
             if self._is_copied(suspicion):
-                self.doubt_from = None
-                self._excused_until = position + max(_QUOTE_BYTES // 2, min(span, TAPE_BYTES) // 4)
+                self._excuse(suspicion)
             else:
                 self._loop = self._describe(suspicion)
             return
 
     def _is_copied(self, suspicion: Suspicion) -> bool:
-        # Any part of an exact run is in the request if a few copies are, so all of it must be.
-        span = self._tape.position - suspicion.start
-        size = min(span, _QUOTE_BYTES) if suspicion.variation else span
-        # The ends may match the run by chance, and not come from the source.
-        return size <= TAPE_BYTES and self._is_quoted(self._tape.last(size)[_STEP:-_STEP])
+        start, end = suspicion.start, suspicion.stop_at
+        # A part of an exact run is in the request if a few copies are, so all of it must be.
+        if suspicion.variation:
+            start = max(start, end - _QUOTE_BYTES)
+        # The two ends may match the run by chance, and not come from the source.
+        stretch = self._tape.between(start + _STEP, end - _STEP)
+        return end - start <= TAPE_BYTES and self._is_quoted(stretch)
+
+    def _excuse(self, suspicion: Suspicion) -> None:
+        """Searching the request is costly, so the longer a copy goes on, the less often we ask."""
+        position = self._tape.position
+        span = min(position - suspicion.start, TAPE_BYTES)
+        self._excused_until = suspicion.stop_at = position + max(_QUOTE_BYTES, span) // 4
+        self.doubt_from = None
 
     def _describe(self, suspicion: Suspicion) -> Loop:
-        period = max(1, len(suspicion.unit))
-        copies = 1 + round((self._tape.offset - suspicion.keep) / period)
-        shown = suspicion.unit[:_DETAIL_CHARACTERS] + "…" * (period > _DETAIL_CHARACTERS)
-        detail = f"{copies} copies of {shown!r} {suspicion.variation}".rstrip()
-        return Loop(suspicion.keep, period, detail)
+        keep, period = suspicion.keep, suspicion.period
+        repeated = self._tape.last(TAPE_BYTES)[keep - self._tape.offset :]
+        shown = repeated[: min(period, _DETAIL_CHARACTERS)] + "…" * (period > _DETAIL_CHARACTERS)
+        copies = 1 + round((self._tape.offset - keep) / period)
+        return Loop(keep, period, f"{copies} copies of {shown!r} {suspicion.variation}".rstrip())

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 
 from llamadyn.guard.loops.looks import is_prose
-from llamadyn.guard.loops.tape import Suspicion, Tape
+from llamadyn.guard.loops.tape import DIGITS, NEVER, TAPE_BYTES, Suspicion, Tape
 
-_DIGITS = b"0123456789"
-_FAR_OFF = 1 << 62
 # This much text tells whether it is prose.
 _SAMPLE = 160
+# So many fresh probes in a row show that the text has moved on.
+_FRESH_START = 12
+# A stale probe is a third copy, so the cut goes back towards the second, by this much at most.
+_LEAD_IN = 160
 
 
 @dataclass(frozen=True)
@@ -33,43 +35,46 @@ class Staleness:
 # Cumulative songs, such as The Twelve Days of Christmas, stay under this.
 PROSE = Staleness(12, 32, 3072, 1.5, doubt_score=800, stop_score=2400, prose_only=True)
 # The last resort, for any text at all: beyond the patience of every other rule.
-ANYTHING = Staleness(48, 192, 8192, 3, doubt_score=36000, stop_score=48000, spares_numbers=False)
+ANYTHING = Staleness(
+    48, 512, TAPE_BYTES, 3, doubt_score=36000, stop_score=48000, spares_numbers=False
+)
 # Under a penalty a loop is misspelt every few words, so only short probes still match.
 WARY_PROSE = Staleness(8, 8, 3072, 1, doubt_score=80, stop_score=320, prose_only=True)
-WARY_CODE = Staleness(16, 16, 3072, 2, doubt_score=400, stop_score=1200)
+WARY_CODE = Staleness(16, 16, 3072, 2, doubt_score=600, stop_score=1200)
 
 
 class Drift:
     def __init__(self, tape: Tape, staleness: Staleness) -> None:
         self._tape = tape
         self._staleness = staleness
-        self._probed = staleness.probe
+        self._probed = self._last_stale = staleness.probe
         self._score = 0.0
         # Where the score last rose from nothing, as a position and an offset.
         self._start = self._keep = 0
         self._period = 1
-        self._suspicion: Suspicion | None = None
 
     def examine(self) -> Suspicion | None:
         tape, rule = self._tape, self._staleness
+        stop_at = NEVER
         while self._probed + rule.spacing <= tape.position:
             self._probed += rule.spacing
             back = tape.position - self._probed
-            if not self._is_stale(len(tape.recent) - back):
-                self._score = max(0.0, self._score - rule.spacing * rule.fresh_weight)
-                continue
-            if not self._score:
-                self._start, self._keep = self._probed, tape.offset_before(back + rule.probe)
-            self._score += rule.spacing
+            if self._is_stale(len(tape.recent) - back):
+                if not self._score:
+                    self._start = self._probed
+                    self._keep = tape.offset_before(back + rule.probe + min(self._period, _LEAD_IN))
+                self._last_stale = self._probed
+                self._score = min(self._score + rule.spacing, rule.stop_score)
+                if self._score == rule.stop_score:
+                    stop_at = min(stop_at, self._probed)
+            elif self._probed - self._last_stale >= _FRESH_START * rule.spacing:
+                self._score = 0
+            else:
+                self._score = max(0, self._score - rule.spacing * rule.fresh_weight)
         if self._score < rule.doubt_score:
-            self._suspicion = None
             return None
-        if not self._suspicion:
-            unit = tape.last(self._period)
-            self._suspicion = Suspicion(self._start, 0, _FAR_OFF, self._keep, unit, "with changes")
-        if self._score >= rule.stop_score and self._suspicion.stop_at == _FAR_OFF:
-            self._suspicion.stop_at = tape.position
-        return self._suspicion
+        period = max(1, tape.offset - tape.offset_before(self._period))
+        return Suspicion(self._start, self._start, stop_at, self._keep, period, "with changes")
 
     def _is_stale(self, end: int) -> bool:
         tape, rule = self._tape, self._staleness
@@ -78,7 +83,7 @@ class Drift:
         recent = tape.recent
         start = end - rule.probe
         probe = recent[start:end]
-        if rule.spares_numbers and probe.translate(None, _DIGITS) != probe:
+        if rule.spares_numbers and probe.translate(None, DIGITS) != probe:
             return False
         earliest = max(0, start - rule.reach)
         latest = recent.rfind(probe, earliest, start)

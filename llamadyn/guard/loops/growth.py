@@ -6,7 +6,8 @@ from llamadyn.guard.loops.looks import has_words
 from llamadyn.guard.loops.tape import Suspicion, Tape
 
 _STUTTER = re.compile(rb"([-_ .A-Z][\w .,-]{2,23}?)\1\1+")
-_NAME_PART = re.compile(rb"\w+")
+# In snake_case or camelCase.
+_NAME_PART = re.compile(rb"_\w+|(?:[A-Z][a-z]+)+")
 _LINE_END = re.compile(rb"\n|\\n")
 # The newest text is searched for a stutter, and more of it for the shorter forms.
 _NEWEST = 160
@@ -14,6 +15,11 @@ _REACH = 4096
 # People do write `next_next_next`, and they go further with `.parent` or `great-`.
 _NAME_BYTES = 27
 _PHRASE_COPIES = 8
+
+
+def _is_wordy(piece: bytes) -> bool:
+    """Triangles of stars or numbers grow too, and so may the runs in base64."""
+    return has_words(piece.decode()) and not (piece.isalnum() and piece.isupper())
 
 
 class Growth:
@@ -24,7 +30,7 @@ class Growth:
         recent = self._tape.recent
         for stutter in _STUTTER.finditer(recent, max(0, len(recent) - _NEWEST)):
             piece = bytes(stutter[1])
-            if has_words(piece.decode()) and (found := self._staircase(piece, stutter.end())):
+            if _is_wordy(piece) and (found := self._staircase(piece, stutter.end())):
                 return found
         return None
 
@@ -41,12 +47,13 @@ class Growth:
             too_long = len(firsts) * size >= _NAME_BYTES and len(steps) >= 2
         else:
             too_long = len(firsts) >= _PHRASE_COPIES and len(steps) >= _PHRASE_COPIES // 2
-        if not too_long or len(set(piece)) < 3:
+        if not too_long:
             return None
         line_ends = _LINE_END.finditer(tape.recent, max(0, steps[0] - _NEWEST), steps[0])
         cut = max((found.end() for found in line_ends), default=steps[0])
         back = len(tape.recent) - cut
         start = tape.position - back
-        unit = tape.recent[steps[-2] : steps[-1]].decode("utf-8", "ignore")
+        stop_at = tape.position - len(tape.recent) + end
+        period = (steps[-1] - steps[0]) // (len(steps) - 1)
         variation = f"growing by {piece.decode()!r}"
-        return Suspicion(start, start, tape.position, tape.offset_before(back), unit, variation)
+        return Suspicion(start, start, stop_at, tape.offset_before(back), period, variation)

@@ -4,18 +4,20 @@ import re
 
 # A word is what carries meaning: not a number, a lone letter, or a programmer's way to say nothing.
 _NOT_WORDS = re.compile(
-    r"\\+(?:[ux][0-9a-f]+|[a-z])|&\w+;|\b0x\w+|\b[0-9a-f]{2}\b|\b\d\w*|\b[a-z]\b"
+    r"&\w+;|\b[0-9a-f]{2}\b|\b\d\w*|\b\w\b"
     r"|\b(?:null(?:ptr)?|none|nil|nan|na|inf|true|false|undefined|empty)\b",
     re.IGNORECASE,
 )
+_ESCAPE = re.compile(r"\\+(?:[ux][0-9a-fA-F]+|[a-z])")
 _LETTER = re.compile(r"[^\W\d_]")
-_CODE_MARK = re.compile(r"""[][{}<>=|_\\\t$;]|\w[(,]\w|\(["')]|":|\n  |```""")
+_CODE_MARK = re.compile(r"""[][{}<>=|_\\\t$;]|\w[(,]\w|\(["')]|"[:,]|\n  |```""")
 # Prose has a stray mark now and then; a line of code or a row of data has at least one.
 _CHARACTERS_PER_CODE_MARK = 40
 
 
 def has_words(text: str) -> bool:
-    return _LETTER.search(_NOT_WORDS.sub("", text)) is not None
+    """One letter over and over is a drawing or padding."""
+    return len(set(_LETTER.findall(_NOT_WORDS.sub("", _ESCAPE.sub(" ", text))))) > 1
 
 
 def is_prose(text: str) -> bool:

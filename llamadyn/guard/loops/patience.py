@@ -5,31 +5,36 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Patience:
-    # Pairs of (copies, bytes). A run is a loop once it has reached both numbers of any pair.
+    # Pairs of (copies, length). A run is a loop once it has reached both numbers of any pair.
     limits: tuple[tuple[float, int], ...]
-    # The share of that length after which the run is held back.
+    # The share of that after which the run is held back.
     doubt_share: float
     # What is left of the limits after a loop. Data keeps them all: the kept text may hold some.
     wary_share: float = 1.0
+    # Lengths count characters, or else bytes, which give dense scripts their due.
+    in_characters: bool = False
 
-    def stop_after(self, period: int, wary: bool) -> int:
-        span = min(max(copies * period, size) for copies, size in self.limits)
-        return int(max(span * self.wary_share, FEWEST_COPIES * period) if wary else span)
+    def copies(self, unit: str, size: int, wary: bool) -> float:
+        """How many copies of a unit of `size` bytes make a loop."""
+        each = len(unit) if self.in_characters else size
+        copies = min(max(copies, length / each) for copies, length in self.limits)
+        return max(copies * self.wary_share, FEWEST_COPIES) if wary else copies
 
 
 # A client may have seen two copies, and a retry starts with those.
 FEWEST_COPIES = 3
 
-# A song may end on its chorus four times over; nobody says a long paragraph three times.
-PROSE = Patience(((5, 400), (4, 900), (3, 1500)), doubt_share=0, wary_share=0.6)
-# Tests and fixtures repeat a line a dozen times, and a block a few times.
-CODE = Patience(((24, 600), (12, 1000), (6, 1500), (3.5, 3000)), doubt_share=0.2, wary_share=0.6)
-# Dividers, table rules and padding are as wide as a very wide screen.
-LINE = Patience(((16, 600),), doubt_share=0.3)
-# Drawings, game boards and blank forms.
-DRAWING = Patience(((72, 500), (3.5, 20000)), doubt_share=0.3)
-# An array of 1,024 zeros, or a grid of 100 rows.
-VALUES = Patience(((130, 6000), (3.5, 36000)), doubt_share=0.5)
+# A song may end on four choruses or on a line sung eight times.
+PROSE = Patience(((9, 280), (4.4, 400), (3.2, 900)), doubt_share=0, wary_share=0.6)
+# Real files reach 8 copies of a line (420 bytes) and 3 of a block (2,900 bytes). Debug lines and
+# placeholders, which a model writes more freely, get twice as much room.
+CODE = Patience(((21, 480), (13, 640), (6, 1200), (3.4, 1800)), doubt_share=0.2, wary_share=0.6)
+# A time, a port or a version, many times on one line: unlike a zero, it fills no array.
+COMPOUND = Patience(((24, 320),), doubt_share=0.2)
+# Dividers and table rules as wide as any screen; game boards and blank forms of 64 rows.
+DRAWING = Patience(((66, 420), (3.4, 20000)), doubt_share=0.3, in_characters=True)
+# An array of 1,024 zeros, a grid of 128 rows, or the base64 of a blank image.
+VALUES = Patience(((130, 6400), (3.4, 36000)), doubt_share=0.5, in_characters=True)
 
 # The same item under one list number after another.
 LIST_ITEMS = Patience(((12, 500), (5, 1500)), doubt_share=0, wary_share=0.6)

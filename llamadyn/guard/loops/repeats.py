@@ -1,22 +1,21 @@
 """Rules for a unit that comes again and again: exactly, or with other numbers in it."""
 
 import re
+from string import digits
 
 from llamadyn.guard.loops import patience
 from llamadyn.guard.loops.looks import has_words, is_prose
 from llamadyn.guard.loops.patience import Patience
 from llamadyn.guard.loops.runs import NEAR_PERIOD, Run, follow
-from llamadyn.guard.loops.tape import TAPE_BYTES, Suspicion, Tape
+from llamadyn.guard.loops.tape import DIGITS, NEVER, TAPE_BYTES, Suspicion, Tape
 
-_DIGITS = b"0123456789"
 _NUMBER = re.compile(r"[0-9]+")
 _VALUE = re.compile(r"[\w.]*\w")
+_BASE64 = re.compile(r"(?=.*[A-Z])[A-Za-z0-9+/]+")
 _LIST_MARKER = re.compile(r"(?:\n|\\n)[ #*]*[0-9]+[.)][ *]")
 _BREAK = re.compile(r"\n+|[.!?]\s+|[。！？]")
 # How far the end of the first copy is moved to reach the end of its line or sentence.
 _BREAK_REACH = 16
-# This much of a unit tells its kind.
-_SAMPLE = 400
 
 
 class ExactRepeats:
@@ -32,21 +31,23 @@ class ExactRepeats:
         if run is not self._run:
             self._run, self._suspicion = run, None
         if run and not self._suspicion and (run.matched >= run.period or not tape.in_code()):
-            unit = tape.last(run.period)
-            kind = self._kind(unit[-_SAMPLE:])
-            self._suspicion = _suspect(tape, run.period + run.matched, run.period, kind, self._wary)
+            kind = self._kind(_upright(tape.last(run.period)))
+            self._suspicion = _suspect(tape, run.matched, run.period, kind, self._wary)
         return self._suspicion
 
     def _kind(self, unit: str) -> Patience:
-        # Twice over, because the unit may start in the middle of a word.
-        twice = _whole_words(unit)
-        if has_words(twice) and len(set(unit)) > 1:
-            return patience.PROSE if not self._tape.in_code() and is_prose(twice) else patience.CODE
-        has_rows = "\n" in twice or "\\n" in twice
-        values = set(_VALUE.findall(twice.replace("\\n", " ")))
-        if "," in unit or (values and (has_rows or (len(values) == 1 and not unit.isalnum()))):
+        if _BASE64.fullmatch(unit):
             return patience.VALUES
-        return patience.DRAWING if has_rows else patience.LINE
+        if has_words(unit):
+            return patience.PROSE if not self._tape.in_code() and is_prose(unit) else patience.CODE
+        if "," in unit:
+            return patience.VALUES
+        spaced = unit.replace("\\n", "\n")
+        values = set(_VALUE.findall(spaced))
+        if not values or unit.isalnum():
+            return patience.DRAWING
+        is_compound = len(values) > 1 and len(spaced.split()) == 1 and "\n" not in spaced
+        return patience.COMPOUND if is_compound else patience.VALUES
 
 
 class CountingRepeats:
@@ -62,7 +63,7 @@ class CountingRepeats:
         self._judge_at = 0
 
     def examine(self, chunk: bytes, far: bool) -> Suspicion | None:
-        added = chunk.translate(None, _DIGITS)
+        added = chunk.translate(None, DIGITS)
         self._shape += added
         if far:
             del self._shape[:-TAPE_BYTES]
@@ -82,25 +83,24 @@ class CountingRepeats:
         """At first sight, and again once three copies show which numbers change."""
         tape = self._tape
         settled = run.matched >= 2 * run.period
-        self._judge_at = 1 << 62 if settled else 2 * run.period
+        self._judge_at = NEVER if settled else 2 * run.period
         if not settled and tape.in_code():
             return
-        period = self._with_digits(run.period)
-        unit = tape.last(period)
+        unit = self._last_copies(run, 1)
         if not _NUMBER.search(unit):
             return
         changing = self._changing_numbers(run) if settled else 1
-        span = self._with_digits(run.period + run.matched)
-        suspicion = _suspect(tape, span, period, self._kind(unit, changing), self._wary)
-        suspicion.keep = _first_copy_end(tape, self._with_digits(run.matched), period)
+        period = len(unit.encode())
+        matched = self._with_digits(run.matched)
+        suspicion = _suspect(tape, matched, period, self._kind(unit, changing), self._wary)
         suspicion.variation = "with other numbers"
         self._suspicion = suspicion
 
     def _kind(self, unit: str, changing: int) -> Patience:
-        twice = _whole_words(unit[-_SAMPLE:])
-        if not has_words(twice):
+        sample = _upright(unit)
+        if not has_words(sample):
             return patience.NUMBERS
-        if changing != 1 or not is_prose(twice.replace("\\n", "\n")):
+        if changing != 1 or not is_prose(sample.replace("\\n", "\n")):
             return patience.NUMBERED_CODE
         is_list = _LIST_MARKER.search(unit * 2)
         if self._tape.in_code():
@@ -108,12 +108,13 @@ class CountingRepeats:
         return patience.LIST_ITEMS if is_list else patience.COUNTING_PROSE
 
     def _changing_numbers(self, run: Run) -> int:
-        # The last number may be unfinished, so the copies are read up to the byte before it.
-        numbers = _NUMBER.findall(
-            self._tape.last(self._with_digits(2 * run.period + 1)).rstrip("0123456789")
-        )
+        numbers = _NUMBER.findall(self._last_copies(run, 2))
         each = len(numbers) // 2
         return sum(a != b for a, b in zip(numbers[-each:], numbers[-2 * each :], strict=False))
+
+    def _last_copies(self, run: Run, copies: int) -> str:
+        """With any number that leads up to them, in place of an unfinished one at their end."""
+        return self._tape.last(self._with_digits(copies * run.period + 1) - 1).rstrip(digits)
 
     def _with_digits(self, size: int) -> int:
         """How many bytes of the text hold the last `size` bytes of its shape."""
@@ -122,25 +123,26 @@ class CountingRepeats:
         while size and start:
             piece = recent[max(0, start - size) : start]
             start -= len(piece)
-            size = len(piece) - len(piece.translate(None, _DIGITS))
+            size = len(piece) - len(piece.translate(None, DIGITS))
         return len(recent) - start
 
 
-def _whole_words(unit: str) -> str:
+def _upright(unit: str) -> str:
     """A unit may start in the middle of a word: turn it so that it starts between two."""
     edge = re.search(r"[\s,\\]", unit)
     return unit[edge.start() :] + unit[: edge.end()] if edge else unit
 
 
-def _suspect(tape: Tape, span: int, period: int, kind: Patience, wary: bool) -> Suspicion:
-    start = tape.position - span
-    limit = kind.stop_after(period, wary)
+def _suspect(tape: Tape, matched: int, period: int, kind: Patience, wary: bool) -> Suspicion:
+    start = tape.position - matched - period
+    unit = tape.last(period)
+    limit = period * kind.copies(unit, period, wary)
     return Suspicion(
         start=start,
         doubt_at=start + int(limit * kind.doubt_share),
-        stop_at=start + limit,
-        keep=_first_copy_end(tape, span - period, period),
-        unit=tape.last(period),
+        stop_at=start + int(limit),
+        keep=_first_copy_end(tape, matched, len(unit)),
+        period=len(unit),
     )
 
 

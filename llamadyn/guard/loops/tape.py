@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 # Four copies of the longest unit that is looked for.
 TAPE_BYTES = 65536
+DIGITS = b"0123456789"
+# A position that no text reaches.
+NEVER = 1 << 62
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
@@ -31,6 +34,10 @@ class Tape:
     def last(self, size: int) -> str:
         return self.recent[-size:].decode("utf-8", "ignore")
 
+    def between(self, start: int, end: int) -> str:
+        first = self.position - len(self.recent)
+        return self.recent[max(0, start - first) : max(0, end - first)].decode("utf-8", "ignore")
+
     def offset_before(self, size: int) -> int:
         """Where the last `size` bytes start."""
         since = self.recent[max(0, len(self.recent) - size) :]
@@ -50,6 +57,7 @@ class Suspicion:
     stop_at: int
     # An offset: the text before it is worth keeping.
     keep: int
-    unit: str
+    # Characters in one copy.
+    period: int
     # How the copies differ; empty when they are exact.
     variation: str = ""
