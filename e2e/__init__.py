@@ -1,0 +1,1 @@
+"""Drives real coding agents through the proxy. Run it with ``python -m e2e.clients``."""
