@@ -12,6 +12,10 @@ _EDIT = re.compile(
     r"|[^`]*?<(?P<tag>[a-z]+(?:_[a-z]+)+(?=>)|function(?==))"
 )
 _EDIT_ENDS = {"search": r"[>+]{3,} ?REPLACE", "patch": r"\*{3} End Patch"}
+# aider's edits name their file on a line of its own, just before the block.
+_PATH = re.compile(r"\s*[^\s<>]*[./]\w[^\s<>]*\s*")
+# A line that is longer, and has no tag in it, opens nothing.
+_LONGEST_OPENING = 80
 # Markers are short, so a longer line is kept only by its two ends.
 _LINE_LIMIT = 400
 
@@ -22,6 +26,8 @@ class Block:
 
     # Where the line after the opening one starts.
     body_start: int
+    # Where the text starts that must be exact: the body, or a path or tag that comes before it.
+    exact_from: int
     language: str = ""
     # Where the closing line starts, once there is one.
     body_end: int | None = None
@@ -40,6 +46,7 @@ class Markup:
         self._line = ""
         self._line_start = 0
         self._length = 0
+        self._previous_line = ""
 
     def feed(self, text: str) -> None:
         if "\n" in text:
@@ -63,8 +70,20 @@ class Markup:
         if self.open_edit is not None and self._edit_end.search(line):
             self.open_edit.body_end = max(self._line_start, self.open_edit.body_start)
             self.open_edit = None
-        self._line = ""
+        self._previous_line, self._line = line, ""
         self._line_start = self._length
+
+    @property
+    def settled(self) -> int:
+        """How much of the text can no longer turn out to be the start of a block."""
+        if len(self._line) > _LONGEST_OPENING and "<" not in self._line:
+            return self._length
+        return self._path_start(self._line_start)
+
+    def _path_start(self, otherwise: int) -> int:
+        if _PATH.fullmatch(self._previous_line):
+            return self._line_start - len(self._previous_line) - 1
+        return otherwise
 
     def is_code(self, offset: int) -> bool:
         return self.fence_at(offset) is not None or self.edit_at(offset) is not None
@@ -79,7 +98,8 @@ class Markup:
         if self.open_fence is None:
             if opening := _FENCE.fullmatch(line) or _LATE_FENCE.fullmatch(line):
                 self._fence_marker, info = opening.groups()
-                self.open_fence = Block(self._length, "".join(info.lower().split()[:1]))
+                language = "".join(info.lower().split()[:1])
+                self.open_fence = Block(self._length, self._path_start(self._length), language)
                 self.fences.append(self.open_fence)
             return
         closing = _FENCE.fullmatch(line)
@@ -93,7 +113,9 @@ class Markup:
         if opening is None or (opening["tag"] and self.open_fence):
             return
         self._edit_end = re.compile(_EDIT_ENDS.get(opening.lastgroup or "", f"</{opening['tag']}>"))
-        self.open_edit = Block(self._length)
+        bare = not line[opening.end() :].strip("> \t\r")
+        exact_from = self._length if bare else self._line_start + opening.end() + 1
+        self.open_edit = Block(self._length, self._path_start(exact_from))
         self.edits.append(self.open_edit)
 
 

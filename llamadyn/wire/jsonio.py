@@ -48,6 +48,9 @@ def raw_members(value: object) -> dict[str, Raw]:
 
 def split_object(data: bytes) -> dict[str, Raw]:
     """An object's members, each still the bytes that it came as."""
+    if not data.isascii():
+        # Members that are skipped are not checked, and this raises if they are not UTF-8.
+        data.decode()
     try:
         return _decode_members(data)
     except (ValueError, RecursionError):

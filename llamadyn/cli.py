@@ -1,0 +1,76 @@
+"""``llamadyn top``, ``report`` and ``check``."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from llamadyn import __version__
+from llamadyn.config.loader import ConfigError, load_settings
+from llamadyn.config.location import default_config_path
+from llamadyn.config.settings import Settings
+
+# Each command imports only what it needs, so that all of them start quickly.
+
+
+def _top(settings: Settings, arguments: argparse.Namespace) -> int:
+    from llamadyn.dashboard.top import run_top
+
+    return run_top(settings)
+
+
+def _report(settings: Settings, arguments: argparse.Namespace) -> int:
+    from llamadyn.telemetry.linefile import with_rotated
+    from llamadyn.telemetry.report import report
+
+    own = [path for path in with_rotated(settings.retry_log_path) if path.exists()]
+    if not (arguments.logs or own):
+        print(f"No request has been retried yet: {settings.retry_log_path} does not exist.")
+        return 0
+    print(report(arguments.logs or own))
+    return 0
+
+
+def _check(settings: Settings, arguments: argparse.Namespace) -> int:
+    from llamadyn.check import run_check
+
+    return run_check(settings, " ".join(arguments.text), arguments.model, arguments.temperature)
+
+
+def _parser() -> argparse.ArgumentParser:
+    shared = argparse.ArgumentParser(add_help=False)
+    shared.add_argument("--config", type=Path, help="default: config.ini in your config folder")
+    shared.add_argument("--provider", help="default: the local server")
+    parser = argparse.ArgumentParser("llamadyn", epilog="Start the proxy with: twist llamadyn")
+    parser.add_argument("--version", action="version", version=f"llamadyn {__version__}")
+    parser.set_defaults(port=None)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    top = commands.add_parser("top", parents=[shared], help="watch a running proxy")
+    top.add_argument("--port", type=int, help="its port, if that is not the config's")
+    top.set_defaults(run=_top)
+
+    report = commands.add_parser("report", parents=[shared], help="sum up the retry log")
+    report.add_argument("logs", nargs="*", type=Path, help="default: the backend's retry log")
+    report.set_defaults(run=_report)
+
+    check = commands.add_parser("check", parents=[shared], help="try the config and the upstream")
+    check.add_argument("text", nargs="*", help="a prompt, to see its bucket and sampling")
+    check.add_argument("--model", default="", help="the model that the client would ask for")
+    check.add_argument("--temperature", type=float, help="one that the client would send")
+    check.set_defaults(run=_check)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    try:
+        path = arguments.config or default_config_path()
+        if arguments.config and not path.expanduser().exists():
+            raise ConfigError(f"{path} does not exist")
+        settings = load_settings(path, arguments.provider, arguments.port)
+        status: int = arguments.run(settings, arguments)
+    except (ConfigError, OSError) as error:
+        print(f"llamadyn: {error}", file=sys.stderr)
+        return 1
+    return status

@@ -1,0 +1,1 @@
+"""One guarded request's life: attempt, verdict, remedy, next attempt."""

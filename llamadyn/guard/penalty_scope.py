@@ -1,0 +1,49 @@
+"""Where a retry's penalties must end, because they would corrupt what comes next."""
+
+from llamadyn.guard.draft import Draft, Mark
+from llamadyn.guard.faults import BEFORE_CALLS, Fault
+from llamadyn.guard.watch import Watch
+from llamadyn.wire.chunks import Delta
+
+# In open code, the repeat counts as broken after a period of new text, within these bounds.
+# Each further retry waits longer, since the last wait was too short.
+_BROKEN_AFTER_LEAST = 80
+_BROKEN_AFTER_MOST = 240
+_PATIENCE_PER_RETRY = 4
+
+
+class PenaltyScope:
+    def __init__(self, draft: Draft, watch: Watch, cause: Fault, retries: int) -> None:
+        self._draft = draft
+        self._watch = watch
+        self._markup = markup = watch.content.markup
+        self._fences, self._edits = len(markup.fences), len(markup.edits)
+        self._ends_with_thinking = cause.place == "thinking" and draft.reasoning_length > 0
+        self._open_code = markup.open_fence
+        patience = min(max(cause.period, _BROKEN_AFTER_LEAST), _BROKEN_AFTER_MOST)
+        self._broken_at = draft.content_length + patience * _PATIENCE_PER_RETRY ** (retries - 1)
+
+    @property
+    def certain(self) -> int:
+        """How much of the content will stay, wherever the scope turns out to end."""
+        return self._markup.settled
+
+    def end(self, delta: Delta) -> Mark | None:
+        """What to keep, if the reply must go on without penalties after `delta`."""
+        if delta.calls:
+            return BEFORE_CALLS
+        if not delta.content:
+            return None
+        if self._ends_with_thinking:
+            # The answer will quote names from the thought, which the window still covers.
+            return Mark(content=0) if self._draft.has_words else None
+        opened = self._markup.fences[self._fences :] + self._markup.edits[self._edits :]
+        if opened:
+            return Mark(
+                content=min(self._watch.content.calls_from, *(b.exact_from for b in opened))
+            )
+        in_same_code = self._open_code is not None and self._open_code is self._markup.open_fence
+        length = self._draft.content_length
+        if in_same_code and self._broken_at <= length <= self._watch.content.certain(True):
+            return Mark()
+        return None

@@ -1,0 +1,51 @@
+"""A private file of lines that rotates by size."""
+
+import os
+from itertools import pairwise
+from pathlib import Path
+
+from twisted.logger import Logger
+
+ROTATE_BYTES = 10 << 20
+_ROTATED_FILES = 5
+
+
+def with_rotated(path: Path) -> list[Path]:
+    """`path` and the names that it rotates to, oldest first."""
+    return [*(path.with_name(f"{path.name}.{n}") for n in range(_ROTATED_FILES, 0, -1)), path]
+
+
+class LineFile:
+    """Opened for each line, so that it may be moved, deleted or shared while we run."""
+
+    _log = Logger()
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._failing = False
+
+    def write(self, line: bytes) -> None:
+        """A line that cannot be written is lost, and nothing else is."""
+        try:
+            if self._append(line + b"\n") > ROTATE_BYTES:
+                for older, newer in pairwise(with_rotated(self._path)):
+                    if newer.exists():
+                        newer.replace(older)
+        except OSError as error:
+            if not self._failing:
+                self._failing = True
+                self._log.warn("Cannot write {path}: {why}", path=self._path, why=error.strerror)
+        else:
+            self._failing = False
+
+    def _append(self, line: bytes) -> int:
+        """Returns the file's size before."""
+        descriptor = os.open(self._path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+        try:
+            size = os.fstat(descriptor).st_size
+            # A crash or a full disk may have left half a line, which must not spoil this one.
+            torn = size and os.pread(descriptor, 1, size - 1) != b"\n"
+            os.write(descriptor, b"\n" + line if torn else line)
+        finally:
+            os.close(descriptor)
+        return size

@@ -1,0 +1,97 @@
+"""What goes into the retry log and the diagnostic log."""
+
+import time
+from pathlib import Path
+
+from msgspec.structs import asdict
+from twisted.logger import ILogObserver, LogEvent, Logger, LogLevel, formatEvent
+from zope.interface import implementer
+
+from llamadyn.telemetry.events import Event, FaultFound, Instance, RequestFinished
+from llamadyn.telemetry.linefile import LineFile
+from llamadyn.telemetry.text import printable
+from llamadyn.wire.jsonio import dumps
+
+
+def _timestamp(seconds: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+
+
+class RetryLog:
+    """A listener for the hub."""
+
+    def __init__(self, path: Path, step_exponent: float) -> None:
+        self._file = LineFile(path)
+        self._step_exponent = step_exponent
+
+    def __call__(self, event: Event) -> None:
+        if not (isinstance(event, RequestFinished) and event.adjustments):
+            return
+        record = {
+            "timestamp": _timestamp(event.time),
+            "bucket": event.bucket,
+            "step_exponent": self._step_exponent,
+            "resolved": event.outcome == "repaired",
+            "total_attempts": event.retries,
+            "latency_ms": event.latency_ms,
+            "adjustments": [
+                asdict(change) | {"detail": printable(change.detail)}
+                for change in event.adjustments
+            ],
+            "outcome": event.outcome,
+            "model": printable(event.model),
+            "tokens_spent": event.tokens_spent,
+            "tokens_saved": event.tokens_saved,
+        }
+        self._file.write(dumps(record))
+
+
+class Narrator:
+    """A listener for the hub, which puts events into words for `twisted.logger`."""
+
+    _log = Logger(namespace="llamadyn")
+
+    def __init__(self) -> None:
+        self._reachable: bool | None = None
+
+    def __call__(self, event: Event) -> None:
+        match event:
+            case Instance(reachable=bool(reachable)) if reachable != self._reachable:
+                self._reachable = reachable
+                state = "up" if reachable else "not reachable"
+                self._say(LogLevel.info, f"The upstream at {event.upstream_url} is {state}")
+            case FaultFound():
+                changes = (f"{c.param}={c.new_value!r}" for c in event.adjustments if c.param)
+                text = f"Request {event.request}, attempt {event.attempt + 1}: {event.issue}"
+                self._say(LogLevel.warn, "; ".join([f"{text}: {event.detail}", *changes]))
+            case RequestFinished():
+                self._say(LogLevel.warn if event.error else LogLevel.info, _summary(event))
+
+    def _say(self, level: LogLevel, text: str) -> None:
+        self._log.emit(level, "{text}", text=printable(text))
+
+
+def _summary(event: RequestFinished) -> str:
+    text = f"Request {event.request} ({event.bucket}): {event.outcome} in {event.latency_ms} ms"
+    if event.outcome in ("error", "cancelled"):
+        return f"{text}: {event.error}" if event.error else text
+    if event.completion_tokens is None:
+        return f"{text}; the upstream reported no usage"
+    if event.prompt_tokens is None:
+        return f"{text}; the upstream's usage has no prompt_tokens"
+    return f"{text}, {event.prompt_tokens} prompt + {event.completion_tokens} completion tokens"
+
+
+@implementer(ILogObserver)
+class DiagnosticLog:
+    def __init__(self, path: Path) -> None:
+        self._file = LineFile(path)
+
+    def __call__(self, event: LogEvent) -> None:
+        level = event.get("log_level", LogLevel.info)
+        if level == LogLevel.debug:
+            return
+        lines = [f"{_timestamp(event['log_time'])} {level.name:5} {formatEvent(event)}"]
+        if failure := event.get("log_failure"):
+            lines += [f"\t{line}" for line in failure.getTraceback().splitlines()]
+        self._file.write("\n".join(map(printable, lines)).encode())

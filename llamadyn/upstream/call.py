@@ -1,0 +1,188 @@
+"""One HTTP request to the upstream, which can be paused, timed out and cut in any phase."""
+
+from collections.abc import Callable
+from typing import Any
+
+from hyperlink import EncodedURL
+from treq.client import HTTPClient
+from twisted.internet import error
+from twisted.internet.defer import Deferred, succeed
+from twisted.internet.interfaces import IConsumer
+from twisted.internet.protocol import Protocol, connectionDone
+from twisted.python.failure import Failure
+from twisted.web.client import (
+    RequestTransmissionFailed,
+    ResponseDone,
+    ResponseNeverReceived,
+)
+from twisted.web.http import PotentialDataLoss
+from twisted.web.http_headers import Headers
+from twisted.web.iweb import IBodyProducer, IResponse
+from zope.interface import implementer
+
+from llamadyn.upstream.connections import Connections, Lease
+from llamadyn.upstream.watchdog import Watchdog
+from llamadyn.wire.errors import APIError, too_large
+
+# How long a finished reply's last bytes may take, so that its connection can be used again.
+_LINGER_SECONDS = 0.25
+
+
+class Unreachable(APIError):
+    """The upstream gave no response, or broke one off."""
+
+
+class TimedOut(APIError):
+    """The upstream is there, but silent."""
+
+
+@implementer(IBodyProducer)
+class _Body:
+    """treq's own producer would trickle bytes that we already have through the cooperator."""
+
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+        self.length = len(data)
+
+    def startProducing(self, consumer: IConsumer) -> Deferred[None]:
+        consumer.write(self._data)
+        return succeed(None)
+
+    def pauseProducing(self) -> None:
+        pass
+
+    resumeProducing = stopProducing = pauseProducing
+
+
+def _cause(failure: Failure) -> str:
+    """Twisted wraps the error that says what happened."""
+    if reasons := getattr(failure.value, "reasons", None):
+        return _cause(reasons[0])
+    return failure.getErrorMessage().rstrip(".") or type(failure.value).__name__
+
+
+class Call(Protocol):
+    """`send`, then `read`; and `close`, however those went."""
+
+    def __init__(self, connections: Connections) -> None:
+        self._connections = connections
+        self._lease = Lease(connections)
+        self.watchdog = Watchdog(connections.reactor, self._time_out)
+        self._requesting: Deferred[Any] | None = None
+        self._response: IResponse | None = None
+        self._consume: Callable[[bytes], bool | None] | None = None
+        # What `send` or `read` returned, until it fires.
+        self._waiting: Deferred[Any] | None = None
+        self._over = False
+        self._lingers = False
+
+    def send(
+        self, method: str, url: EncodedURL, headers: Headers, body: bytes = b""
+    ) -> Deferred[IResponse]:
+        def request() -> None:
+            # A client of its own, so that no cookie passes from one request to the next.
+            self._requesting = HTTPClient(self._lease.agent()).request(
+                method,
+                url,
+                headers=headers,
+                data=_Body(body) if body else None,
+                allow_redirects=False,
+                unbuffered=True,
+                reactor=self._connections.reactor,
+            )
+            self._requesting.addCallbacks(answered, failed)
+
+        def answered(response: IResponse) -> None:
+            self._requesting, self._response = None, response
+            self._fire(response)
+
+        def failed(failure: Failure) -> None:
+            unanswered = (RequestTransmissionFailed, ResponseNeverReceived)
+            if self._waiting and self._lease.reused and failure.check(*unanswered):
+                # The server closed a pooled connection just as we wrote to it.
+                self._lease = Lease(self._connections, fresh=True)
+                request()
+                return
+            self._requesting = None
+            status = 504 if failure.check(error.TimeoutError) else 502
+            message = (
+                f"No answer from the upstream at {self._connections.base_url}: {_cause(failure)}. "
+                "Check that it is running, and that config.ini has its address."
+            )
+            self._fire(Failure(Unreachable.ours(status, "upstream_unreachable", message)))
+
+        self._waiting = waiting = Deferred[IResponse]()
+        request()
+        return waiting
+
+    def read(self, consume: Callable[[bytes], bool | None]) -> Deferred[bool]:
+        """Fires with True as soon as `consume` returns true, or with False at the body's end."""
+        assert self._response is not None
+        self._consume = consume
+        self._waiting = waiting = Deferred[bool]()
+        self._response.deliverBody(self)
+        return waiting
+
+    async def read_all(self, limit: int) -> bytes:
+        body = bytearray()
+
+        def collect(data: bytes) -> None:
+            self.watchdog.feed()
+            body.extend(data)
+            if len(body) > limit:
+                raise too_large("The upstream's reply", limit)
+
+        await self.read(collect)
+        return bytes(body)
+
+    def dataReceived(self, data: bytes) -> None:
+        if self._consume is None:
+            return
+        try:
+            enough = self._consume(data)
+        except Exception:
+            self._fire(Failure())
+        else:
+            if enough:
+                self._fire(True)
+
+    def connectionLost(self, reason: Failure = connectionDone) -> None:
+        self._over = True
+        self.watchdog.stop()
+        # A body that only the connection's end delimits may be cut; its format must tell.
+        if reason.check(ResponseDone, PotentialDataLoss):
+            self._fire(False)
+        elif self._waiting:
+            message = f"The upstream broke its reply off: {_cause(reason)}."
+            self._fire(Failure(Unreachable.ours(502, "upstream_interrupted", message)))
+
+    def _time_out(self, message: str) -> None:
+        if self._lingers:
+            self._lease.cut()
+        self._fire(Failure(TimedOut.ours(504, "upstream_timeout", message)))
+
+    def _fire(self, result: object) -> None:
+        waiting, self._waiting, self._consume = self._waiting, None, None
+        if waiting is not None and not waiting.called:
+            waiting.callback(result)
+
+    def pause(self, paused: bool) -> None:
+        self.watchdog.pause(paused)
+        transport: Any = self.transport
+        if transport is not None:
+            (transport.pauseProducing if paused else transport.resumeProducing)()
+
+    def close(self, linger: bool = False) -> None:
+        """`linger` is for a reply that is complete, though its HTTP framing may not be yet."""
+        self._waiting = self._consume = None
+        self.watchdog.stop()
+        if self._over:
+            return
+        if linger:
+            self._lingers = True
+            self.pause(False)
+            self.watchdog.expect_within(_LINGER_SECONDS, "")
+        elif self._requesting is not None:
+            self._requesting.cancel()
+        else:
+            self._lease.cut()

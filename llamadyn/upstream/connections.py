@@ -1,0 +1,84 @@
+"""Sockets to the upstream: how they are opened, pooled, and cut."""
+
+from collections.abc import Hashable
+from typing import Any
+
+from twisted.internet.abstract import isIPAddress
+from twisted.internet.defer import Deferred
+from twisted.internet.endpoints import HostnameEndpoint, TCP4ClientEndpoint, wrapClientTLS
+from twisted.internet.interfaces import IStreamClientEndpoint
+from twisted.internet.ssl import optionsForClientTLS
+from twisted.web.client import URI, Agent, HTTPConnectionPool
+from twisted.web.iweb import IAgent, IAgentEndpointFactory
+from zope.interface import implementer
+
+# Enough for a burst of parallel agents to find their connections again.
+_POOLED_CONNECTIONS = 64
+# Shorter than the time after which NAT boxes forget a silent connection.
+_IDLE_SECONDS = 60
+
+
+@implementer(IAgentEndpointFactory, IStreamClientEndpoint)
+class Connections:
+    """Every URL leads to the one upstream, so no path or header can aim a request elsewhere."""
+
+    def __init__(self, reactor: Any, base_url: str, connect_timeout: float) -> None:
+        self.reactor = reactor
+        self.base_url = base_url
+        self.pool = HTTPConnectionPool(reactor)
+        self.pool.maxPersistentPerHost = _POOLED_CONNECTIONS
+        self.pool.cachedConnectionTimeout = _IDLE_SECONDS
+        self.pool.retryAutomatically = False
+        url = URI.fromBytes(base_url.encode())
+        host = url.host.decode()
+        # A name costs a trip through the resolver's threads, which an address does not need.
+        kind = TCP4ClientEndpoint if isIPAddress(host) else HostnameEndpoint
+        self._endpoint: IStreamClientEndpoint = kind(reactor, host, url.port, connect_timeout)
+        if url.scheme == b"https":
+            self._endpoint = wrapClientTLS(optionsForClientTLS(host), self._endpoint)
+
+    def endpointForURI(self, uri: URI) -> IStreamClientEndpoint:
+        return self
+
+    def connect(self, protocolFactory: Any) -> Deferred[Any]:
+        protocolFactory.noisy = False
+        return self._endpoint.connect(protocolFactory)
+
+    def close(self) -> Deferred[None]:
+        closed: Deferred[None] = self.pool.closeCachedConnections()
+        return closed
+
+
+class Lease:
+    """Stands in for the pool during one request, to learn which connection carries it.
+
+    A response's own transport can only be closed politely, which leaves a model generating for
+    as long as a write or a TLS goodbye is pending.
+    """
+
+    def __init__(self, connections: Connections, fresh: bool = False) -> None:
+        self._connections = connections
+        self._pool = HTTPConnectionPool(connections.reactor, False) if fresh else connections.pool
+        self.persistent = not fresh
+        self._protocol: Any = None
+        self.reused = False
+
+    def agent(self) -> IAgent:
+        connections = self._connections
+        agent: IAgent = Agent.usingEndpointFactory(connections.reactor, connections, self)
+        return agent
+
+    def getConnection(self, key: Hashable, endpoint: IStreamClientEndpoint) -> Deferred[Any]:
+        connecting = self._pool.getConnection(key, endpoint)
+        connecting.addCallback(self._remember)
+        # Only a pooled connection is there at once.
+        self.reused = self._protocol is not None
+        return connecting
+
+    def _remember(self, protocol: Any) -> Any:
+        self._protocol = protocol
+        return protocol
+
+    def cut(self) -> None:
+        if self._protocol is not None:
+            self._protocol.transport.abortConnection()
