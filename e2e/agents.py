@@ -34,9 +34,8 @@ class Agent(ABC):
     # Whether it can go on with a conversation without a terminal.
     resumes = True
 
-    def __init__(self, home: Path, url: str) -> None:
+    def __init__(self, home: Path) -> None:
         self.home = home
-        self.url = url
         self.file = home / "project" / script.FILE_NAME
         self.output = ""
         self.failures: list[str] = []
@@ -53,7 +52,7 @@ class Agent(ABC):
     def turns(self) -> list[Turn]: ...
 
     @abstractmethod
-    def converse(self) -> None:
+    def converse(self, url: str) -> None:
         """Put the script's question, then its request."""
 
     def run(self, *arguments: str, **environment: str) -> None:
@@ -109,9 +108,9 @@ class Cline(Agent):
         submission = {"summary": answer.opening, "verified": True}
         return [read, replace(answer, tool="submit_and_exit", arguments=submission), *edit]
 
-    def converse(self) -> None:
+    def converse(self, url: str) -> None:
         provider = ["--provider", "openai-compatible", "--apikey", "x", "--modelid", "local-model"]
-        self.run("auth", *provider, "--baseurl", self.url)
+        self.run("auth", *provider, "--baseurl", url)
         self.run("--json", script.QUESTION)
         self.run("--json", "--act", script.REQUEST)
 
@@ -133,10 +132,10 @@ class OpenCode(Agent):
         change = {"oldString": script.WRONG_LINE, "newString": script.RIGHT_LINE}
         return script.with_tools(("read", {**path}), ("edit", {**path, **change}))
 
-    def converse(self) -> None:
+    def converse(self, url: str) -> None:
         provider = {
             "npm": "@ai-sdk/openai-compatible",
-            "options": {"baseURL": self.url, "apiKey": "x"},
+            "options": {"baseURL": url, "apiKey": "x"},
             "models": {"local-model": {}},
         }
         config = {"model": "llamadyn/local-model", "provider": {"llamadyn": provider}}
@@ -174,9 +173,9 @@ class Aider(Agent):
     def turns(self) -> list[Turn]:
         return script.with_search_and_replace(self.file)
 
-    def converse(self) -> None:
+    def converse(self, url: str) -> None:
         options = ["--model", "openai/local-model", "--edit-format", "diff"]
-        options += ["--openai-api-base", self.url, "--openai-api-key", "x"]
+        options += ["--openai-api-base", url, "--openai-api-key", "x"]
         self.run(*options, "--message", script.QUESTION)
         self.run(*options, "--restore-chat-history", "--message", script.REQUEST, self.file.name)
 

@@ -10,6 +10,8 @@ from e2e import script
 from e2e.agents import Agent
 from e2e.model import ScriptedModel, assistant_texts, is_penalised
 from llamadyn.config.settings import PRESETS
+from llamadyn.sampling.human import latest_human_text
+from llamadyn.wire.messages import read_messages
 
 # A sentence has to come twice before anyone can tell that it repeats.
 _MOST_REPEATS_SEEN = 2
@@ -20,6 +22,7 @@ def problems(agent: Agent, model: ScriptedModel, retry_log: Path) -> list[str]:
         *_file(agent),
         *_client_errors(agent),
         *_buckets(model),
+        *_human_words(model),
         *_history(agent, model),
         *_retry_log(model, retry_log),
     ]
@@ -51,6 +54,18 @@ def _buckets(model: ScriptedModel) -> Iterator[str]:
             yield f"turn {number} began under a penalty"
         if len(attempts) > 1 and not turn.issue:
             yield f"turn {number} was healthy, yet was asked for {len(attempts)} times"
+
+
+def _human_words(model: ScriptedModel) -> Iterator[str]:
+    """A wrapper that is missed need not change this script's buckets, but would change others."""
+    typed = {script.QUESTION_BUCKET: script.QUESTION, script.REQUEST_BUCKET: script.REQUEST}
+    for number, turn in enumerate(model.turns):
+        for attempt in model.attempts_at(number)[:1]:
+            messages = read_messages(json.dumps(attempt.request["messages"]).encode())
+            found = latest_human_text(messages)
+            # OpenCode quotes a command-line argument that has spaces in it.
+            if found.strip('"') != typed[turn.bucket]:
+                yield f"turn {number} was classified by {found[:300]!r}"
 
 
 def _history(agent: Agent, model: ScriptedModel) -> Iterator[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from e2e.script import FILE_NAME, LOOP, QUESTION_BUCKET, REQUEST, REQUEST_BUCKET, THOUGHT, Turn
+from tests.support.replies import Reply, says, tokens
 
 Json = dict[str, Any]
 
@@ -13,6 +14,8 @@ Json = dict[str, Any]
 _LOOP_REPEATS = 60
 # Late enough that one rise of the cap leaves room for the rest.
 _CUT_AT = 0.8
+# So that deltas arrive one by one.
+_SECONDS_PER_TOKEN = 0.002
 # Side requests share the endpoint: OpenCode's titles and aider's commit messages.
 _ASIDE = re.compile("You are a title generator|one-line Git commit messages")
 
@@ -23,8 +26,6 @@ class Attempt:
 
     turn: int | None
     request: Json
-    deltas: list[Json]
-    finish_reason: str
     text: str
 
 
@@ -33,7 +34,7 @@ class ScriptedModel:
         self.turns = turns
         self.attempts: list[Attempt] = []
 
-    def generate(self, request: Json) -> Attempt:
+    def generate(self, request: Json) -> Reply:
         messages = request["messages"]
         prefill = messages[-1] if messages[-1]["role"] == "assistant" else {}
         if _ASIDE.search(str(messages[0]["content"])):
@@ -46,20 +47,10 @@ class ScriptedModel:
         kept = prefill.get("content") or ""
         thought = "" if kept else THOUGHT.removeprefix(prefill.get("reasoning_content") or "")
         whole = _content(turn, kept, issue)
+        self.attempts.append(Attempt(number, request, whole))
         # A prefill that is no start of the reply gets all of it again, which the checks notice.
-        deltas = [{"reasoning_content": token} for token in _tokens(thought)]
-        deltas += [{"content": token} for token in _tokens(whole.removeprefix(kept))]
-        if turn.tool and issue != "repetition":
-            deltas += _call(turn, f"call_{len(self.attempts)}", issue, is_penalised(request))
-
-        cap = request.get("max_tokens") or request.get("max_completion_tokens") or len(deltas)
-        if issue == "truncated":
-            cap = int(len(deltas) * _CUT_AT)
-        finish_reason = "tool_calls" if turn.tool else "stop"
-        if cap < len(deltas) or issue == "repetition":
-            finish_reason = "length"
-        self.attempts.append(Attempt(number, request, deltas[:cap], finish_reason, whole))
-        return self.attempts[-1]
+        texts = (thought, whole.removeprefix(kept), _arguments(turn, issue, is_penalised(request)))
+        return _reply(turn.tool, [tokens(text) for text in texts], issue, request.get("max_tokens"))
 
     def attempts_at(self, turn: int | None) -> list[Attempt]:
         return [attempt for attempt in self.attempts if attempt.turn == turn]
@@ -93,16 +84,28 @@ def _content(turn: Turn, kept: str, issue: str) -> str:
     return turn.opening + LOOP * repeats + turn.rest
 
 
-def _call(turn: Turn, call_id: str, issue: str, penalised: bool) -> list[Json]:
+def _arguments(turn: Turn, issue: str, penalised: bool) -> str:
+    if not turn.tool or issue == "repetition":
+        return ""
     arguments = json.dumps(turn.arguments)
     if issue == "bad_tool_call":
         arguments = arguments.removesuffix('"}') + "}"
     if penalised:  # a real model cannot copy a name exactly under a penalty
         arguments = arguments.replace(FILE_NAME, FILE_NAME.replace("c", "k"))
-    head = {"id": call_id, "type": "function", "function": {"name": turn.tool, "arguments": ""}}
-    pieces = [{"function": {"arguments": token}} for token in _tokens(arguments)]
-    return [{"tool_calls": [{"index": 0, **piece}]} for piece in (head, *pieces)]
+    return arguments
 
 
-def _tokens(text: str) -> list[str]:
-    return re.findall(r" ?\w+| ?[^\w\s]+|\s", text)
+def _reply(tool: str, channels: list[list[str]], issue: str, cap: int | None) -> Reply:
+    """Stream the tokens of the reasoning, the content and the arguments, up to the cap."""
+    wanted = sum(map(len, channels))
+    room = int(wanted * _CUT_AT) if issue == "truncated" else cap or wanted
+    finish = "tool_calls" if tool else "stop"
+    if room < wanted or issue == "repetition":
+        finish = "length"
+    sent = []
+    for channel in channels:
+        sent.append(channel[:room])
+        room -= len(sent[-1])
+    reasoning, content, arguments = sent
+    calls = [(tool, arguments)] if arguments else []
+    return says(content, finish, reasoning, calls, pace=_SECONDS_PER_TOKEN)
