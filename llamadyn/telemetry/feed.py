@@ -5,6 +5,8 @@ from llamadyn.telemetry.hub import Hub
 
 # About the size of a snapshot: beyond this, one is cheaper than the backlog that it replaces.
 CAPACITY = 1000
+# A feed that crosses a network says something this often, so that silence means a dead link.
+KEEPALIVE_SECONDS = 5
 
 
 class Feed:

@@ -1,4 +1,4 @@
-"""Makes text from a client, a model or an upstream safe for a terminal or a log line."""
+"""Text for a terminal or a log line."""
 
 import re
 
@@ -17,3 +17,12 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return _UNSAFE.sub("\ufffd", _LINE_BREAKS.sub(" ", text))
+
+
+def duration(milliseconds: float) -> str:
+    if milliseconds < 1000:
+        return f"{milliseconds:.0f}ms"
+    if milliseconds < 100_000:
+        return f"{milliseconds / 1000:.1f}s"
+    minutes, seconds = divmod(round(milliseconds / 1000), 60)
+    return f"{minutes}m{seconds:02}s"

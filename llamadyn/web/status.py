@@ -11,14 +11,13 @@ from zope.interface import implementer
 
 from llamadyn import __version__
 from llamadyn.telemetry import metrics
-from llamadyn.telemetry.feed import Feed
+from llamadyn.telemetry.feed import KEEPALIVE_SECONDS, Feed
 from llamadyn.telemetry.hub import Hub
 from llamadyn.wire.jsonio import dumps
+from llamadyn.wire.sse import encode_event
 
 # Events leave in batches, so that a request pays only for adding to a list.
 BATCH_SECONDS = 0.1
-# Lets a reader tell a quiet proxy from a dead link.
-KEEPALIVE_SECONDS = 5
 
 
 def status_resource(hub: Hub, reactor: IReactorTime) -> IResource:
@@ -110,7 +109,7 @@ class _EventStream:
         if self._paused:
             return
         now = self._reactor.seconds()
-        frames = [b"data: %b\n\n" % dumps(msgspec.to_builtins(each)) for each in self._feed.drain()]
+        frames = [encode_event(dumps(msgspec.to_builtins(each))) for each in self._feed.drain()]
         if frames or now - self._written_at >= KEEPALIVE_SECONDS:
             self._written_at = now
             self._request.write(b"".join(frames) or b": keep-alive\n\n")
