@@ -1,6 +1,6 @@
 """Collect a real model's greedy outputs, as rows that still need their labels.
 
-    python -m bench.generate_outputs http://127.0.0.1:9091 > unlabelled.jsonl
+python -m bench.generate_outputs http://127.0.0.1:9091 > unlabelled.jsonl
 """
 
 import argparse

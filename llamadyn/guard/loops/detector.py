@@ -7,15 +7,14 @@ from llamadyn.guard.loops import drift
 from llamadyn.guard.loops.blanks import Blanks
 from llamadyn.guard.loops.growth import Growth
 from llamadyn.guard.loops.repeats import CountingRepeats, ExactRepeats
-from llamadyn.guard.loops.tape import TAPE_BYTES, Suspicion, Tape
+from llamadyn.guard.loops.tape import STEP, TAPE_BYTES, Suspicion, Tape
 
-# Characters between two looks at the text. A character beyond ASCII is often a token by itself.
-_STEP = 12
-_WIDE_STEP = 6
+# A character beyond ASCII is often a token by itself, so such text is looked at more often.
+_WIDE_STEP = STEP // 2
 # The costlier rules run at every so many steps.
 _SLOW_EVERY = 8
 _FAR_EVERY = 24
-# After two whole copies, doubt outlasts a break by this many bytes: a loop may stumble and go on.
+# After three copies, doubt outlasts a break by this many bytes: a loop may stumble and go on.
 _GRACE = 60
 # This much of an inexact stretch, found in the request, shows that it is being copied.
 _QUOTE_BYTES = 512
@@ -59,7 +58,7 @@ class LoopDetector:
         ]
         self._slow_suspicions: list[Suspicion] = []
         self._pending = ""
-        self._step = _STEP
+        self._step = STEP
         self._steps = 0
         self._doubt_until = 0
         self._excused_until = 0
@@ -75,7 +74,7 @@ class LoopDetector:
                 break
             piece = pending[done : done + self._step]
             done += self._step
-            self._step = _STEP if piece.isascii() else _WIDE_STEP
+            self._step = STEP if piece.isascii() else _WIDE_STEP
             self._examine(self._tape.append(piece))
         self._pending = pending[done:] if done else pending
         return self._loop
@@ -105,7 +104,7 @@ class LoopDetector:
                 continue
             if self.doubt_from is None or suspicion.keep < self.doubt_from:
                 self.doubt_from = suspicion.keep
-            if self._tape.offset - suspicion.keep >= suspicion.period:
+            if self._tape.offset - suspicion.keep >= 2 * suspicion.period:
                 self._doubt_until = position + _GRACE
             if position < suspicion.stop_at:
                 continue
@@ -121,7 +120,7 @@ class LoopDetector:
         if suspicion.variation:
             start = max(start, end - _QUOTE_BYTES)
         # The two ends may match the run by chance, and not come from the source.
-        stretch = self._tape.between(start + _STEP, end - _STEP)
+        stretch = self._tape.between(start + STEP, end - STEP)
         return end - start <= TAPE_BYTES and self._is_quoted(stretch)
 
     def _excuse(self, suspicion: Suspicion) -> None:

@@ -1,10 +1,12 @@
 """The rule for text that says nothing new, though no two copies are quite the same."""
 
 from dataclasses import dataclass
+from string import punctuation, whitespace
 
-from llamadyn.guard.loops.looks import is_prose
+from llamadyn.guard.loops.looks import has_figures, is_prose
 from llamadyn.guard.loops.tape import DIGITS, NEVER, TAPE_BYTES, Suspicion, Tape
 
+_MARKS = (punctuation + whitespace).encode()
 # This much text tells whether it is prose.
 _SAMPLE = 160
 # So many fresh probes in a row show that the text has moved on.
@@ -28,19 +30,22 @@ class Staleness:
     doubt_score: int
     stop_score: int
     prose_only: bool = False
-    # Whether a probe with a digit in it is always fresh, as numbers are what data is made of.
-    spares_numbers: bool = True
+    # Whether numbers, blanks and symbols always count as fresh: data is made of them.
+    words_only: bool = True
 
 
 # Cumulative songs, such as The Twelve Days of Christmas, stay under this.
-PROSE = Staleness(12, 32, 3072, 1.5, doubt_score=800, stop_score=2400, prose_only=True)
+PROSE = Staleness(12, 32, 3072, 1.5, doubt_score=800, stop_score=2000, prose_only=True)
 # The last resort, for any text at all: beyond the patience of every other rule.
-ANYTHING = Staleness(
-    48, 512, TAPE_BYTES, 3, doubt_score=36000, stop_score=48000, spares_numbers=False
-)
+ANYTHING = Staleness(48, 512, TAPE_BYTES, 3, doubt_score=36000, stop_score=48000, words_only=False)
 # Under a penalty a loop is misspelt every few words, so only short probes still match.
 WARY_PROSE = Staleness(8, 8, 3072, 1, doubt_score=80, stop_score=320, prose_only=True)
-WARY_CODE = Staleness(16, 16, 3072, 2, doubt_score=600, stop_score=1200)
+WARY_CODE = Staleness(16, 16, 3072, 2, doubt_score=1200, stop_score=2400)
+
+
+def _is_wordy(probe: bytearray) -> bool:
+    has_digit = probe.translate(None, DIGITS) != probe
+    return not has_digit and 2 * len(probe.translate(None, _MARKS)) >= len(probe)
 
 
 class Drift:
@@ -83,11 +88,14 @@ class Drift:
         recent = tape.recent
         start = end - rule.probe
         probe = recent[start:end]
-        if rule.spares_numbers and probe.translate(None, DIGITS) != probe:
+        if rule.words_only and not _is_wordy(probe):
             return False
         earliest = max(0, start - rule.reach)
         latest = recent.rfind(probe, earliest, start)
         if latest < 0 or recent.rfind(probe, earliest, latest) < 0:
             return False
         self._period = start - latest
-        return not rule.prose_only or is_prose(tape.last(_SAMPLE))
+        if not rule.prose_only:
+            return True
+        sample = tape.last(_SAMPLE)
+        return is_prose(sample) and not has_figures(sample)

@@ -11,6 +11,8 @@ _NOT_WORDS = re.compile(
 _ESCAPE = re.compile(r"\\+(?:[ux][0-9a-fA-F]+|[a-z])")
 _LETTER = re.compile(r"[^\W\d_]")
 _CODE_MARK = re.compile(r"""[][{}<>=|_\\\t$;]|\w[(,]\w|\(["')]|"[:,]|\n  |```""")
+_LIST_MARKER = re.compile(r"(?:\n|\\n)[ #*]*[0-9]+[.)][ *]")
+NUMBER = re.compile(r"[0-9]+")
 # Prose has a stray mark now and then; a line of code or a row of data has at least one.
 _CHARACTERS_PER_CODE_MARK = 40
 
@@ -18,6 +20,15 @@ _CHARACTERS_PER_CODE_MARK = 40
 def has_words(text: str) -> bool:
     """One letter over and over is a drawing or padding."""
     return len(set(_LETTER.findall(_NOT_WORDS.sub("", _ESCAPE.sub(" ", text))))) > 1
+
+
+def is_numbered_item(text: str) -> bool:
+    return _LIST_MARKER.search(text) is not None
+
+
+def has_figures(text: str) -> bool:
+    """Several numbers, besides those that number a list."""
+    return len(NUMBER.findall(_LIST_MARKER.sub("", text))) > 1
 
 
 def is_prose(text: str) -> bool:

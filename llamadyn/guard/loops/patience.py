@@ -24,20 +24,22 @@ class Patience:
 # A client may have seen two copies, and a retry starts with those.
 FEWEST_COPIES = 3
 
-# A song may end on four choruses or on a line sung eight times.
-PROSE = Patience(((9, 280), (4.4, 400), (3.2, 900)), doubt_share=0, wary_share=0.6)
+# A song may end on three choruses, four short ones, or on a line sung eight times.
+PROSE = Patience(((9, 280), (4.2, 360), (3.1, 720)), doubt_share=0, wary_share=0.6)
 # Real files reach 8 copies of a line (420 bytes) and 3 of a block (2,900 bytes). Debug lines and
-# placeholders, which a model writes more freely, get twice as much room.
-CODE = Patience(((21, 480), (13, 640), (6, 1200), (3.4, 1800)), doubt_share=0.2, wary_share=0.6)
-# A time, a port or a version, many times on one line: unlike a zero, it fills no array.
+# placeholders, which a model writes more freely, get room for a dozen, or 16 short ones.
+CODE = Patience(((17, 440), (12.5, 540), (6, 1200), (3.4, 1800)), doubt_share=0.2, wary_share=0.6)
+# A time, a port or a formula, many times on one line: unlike a zero, it fills no array.
 COMPOUND = Patience(((24, 320),), doubt_share=0.2)
-# Dividers and table rules as wide as any screen; game boards and blank forms of 64 rows.
-DRAWING = Patience(((66, 420), (3.4, 20000)), doubt_share=0.3, in_characters=True)
+# Dividers and table rules as wide as any screen.
+DIVIDER = Patience(((66, 420), (3.4, 20000)), doubt_share=0.3, in_characters=True)
+# Game boards, drawings and blank forms of 64 rows.
+DRAWING = Patience(((66, 160), (3.4, 20000)), doubt_share=0.3, in_characters=True)
 # An array of 1,024 zeros, a grid of 128 rows, or the base64 of a blank image.
 VALUES = Patience(((130, 6400), (3.4, 36000)), doubt_share=0.5, in_characters=True)
 
 # The same item under one list number after another.
-LIST_ITEMS = Patience(((12, 500), (5, 1500)), doubt_share=0, wary_share=0.6)
+LIST_ITEMS = Patience(((8, 420), (5, 1200)), doubt_share=0, wary_share=0.6)
 # A sentence with one number that changes: the days of a month are fine.
 COUNTING_PROSE = Patience(((40, 1200), (12, 4000)), doubt_share=0, wary_share=0.6)
 # Dozens of branches, tests or records that differ only in their numbers; a byte has 256 values.

@@ -4,18 +4,19 @@ import re
 from string import digits
 
 from llamadyn.guard.loops import patience
-from llamadyn.guard.loops.looks import has_words, is_prose
+from llamadyn.guard.loops.looks import NUMBER, has_words, is_numbered_item, is_prose
 from llamadyn.guard.loops.patience import Patience
 from llamadyn.guard.loops.runs import NEAR_PERIOD, Run, follow
-from llamadyn.guard.loops.tape import DIGITS, NEVER, TAPE_BYTES, Suspicion, Tape
+from llamadyn.guard.loops.tape import DIGITS, NEVER, STEP, TAPE_BYTES, Suspicion, Tape
 
-_NUMBER = re.compile(r"[0-9]+")
 _VALUE = re.compile(r"[\w.]*\w")
+_JOINER = re.compile(r"[:/=+*]")
 _BASE64 = re.compile(r"(?=.*[A-Z])[A-Za-z0-9+/]+")
-_LIST_MARKER = re.compile(r"(?:\n|\\n)[ #*]*[0-9]+[.)][ *]")
 _BREAK = re.compile(r"\n+|[.!?]\s+|[。！？]")
 # How far the end of the first copy is moved to reach the end of its line or sentence.
 _BREAK_REACH = 16
+# Healthy sentences often share most of their words with the one before, so doubt comes late.
+_DOUBT_COPIES = 1.95
 
 
 class ExactRepeats:
@@ -30,7 +31,12 @@ class ExactRepeats:
         run = follow(self._run, tape.recent, len(chunk), far)
         if run is not self._run:
             self._run, self._suspicion = run, None
-        if run and not self._suspicion and (run.matched >= run.period or not tape.in_code()):
+        if (
+            run
+            and not self._suspicion
+            and _is_twice(run)
+            and (run.matched >= run.period or not tape.in_code())
+        ):
             kind = self._kind(_upright(tape.last(run.period)))
             self._suspicion = _suspect(tape, run.matched, run.period, kind, self._wary)
         return self._suspicion
@@ -45,8 +51,8 @@ class ExactRepeats:
         spaced = unit.replace("\\n", "\n")
         values = set(_VALUE.findall(spaced))
         if not values or unit.isalnum():
-            return patience.DRAWING
-        is_compound = len(values) > 1 and len(spaced.split()) == 1 and "\n" not in spaced
+            return patience.DRAWING if "\n" in spaced else patience.DIVIDER
+        is_compound = len(values) > 1 and "\n" not in spaced and _JOINER.search(spaced)
         return patience.COMPOUND if is_compound else patience.VALUES
 
 
@@ -75,7 +81,7 @@ class CountingRepeats:
         run = follow(self._run, self._shape, len(added), far and since_digit < TAPE_BYTES)
         if run is not self._run:
             self._run, self._suspicion, self._judge_at = run, None, 0
-        if run and self._judge_at <= run.matched:
+        if run and self._judge_at <= run.matched and _is_twice(run):
             self._judge(run)
         return self._suspicion
 
@@ -87,7 +93,7 @@ class CountingRepeats:
         if not settled and tape.in_code():
             return
         unit = self._last_copies(run, 1)
-        if not _NUMBER.search(unit):
+        if not NUMBER.search(unit):
             return
         changing = self._changing_numbers(run) if settled else 1
         period = len(unit.encode())
@@ -102,13 +108,13 @@ class CountingRepeats:
             return patience.NUMBERS
         if changing != 1 or not is_prose(sample.replace("\\n", "\n")):
             return patience.NUMBERED_CODE
-        is_list = _LIST_MARKER.search(unit * 2)
+        is_list = is_numbered_item(unit * 2)
         if self._tape.in_code():
             return patience.COUNTING_PROSE if is_list else patience.NUMBERED_CODE
         return patience.LIST_ITEMS if is_list else patience.COUNTING_PROSE
 
     def _changing_numbers(self, run: Run) -> int:
-        numbers = _NUMBER.findall(self._last_copies(run, 2))
+        numbers = NUMBER.findall(self._last_copies(run, 2))
         each = len(numbers) // 2
         return sum(a != b for a, b in zip(numbers[-each:], numbers[-2 * each :], strict=False))
 
@@ -125,6 +131,11 @@ class CountingRepeats:
             start -= len(piece)
             size = len(piece) - len(piece.translate(None, DIGITS))
         return len(recent) - start
+
+
+def _is_twice(run: Run) -> bool:
+    """Whether the second copy may be whole by the next look."""
+    return run.period + run.matched + STEP >= run.period * _DOUBT_COPIES
 
 
 def _upright(unit: str) -> str:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 # Four copies of the longest unit that is looked for.
 TAPE_BYTES = 65536
+# Characters between two looks at the text.
+STEP = 12
 DIGITS = b"0123456789"
 # A position that no text reaches.
 NEVER = 1 << 62
