@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 from twisted.application.service import Service
-from twisted.internet.defer import CancelledError, Deferred
+from twisted.internet.defer import CancelledError, Deferred, maybeDeferred
 from twisted.internet.task import LoopingCall
 from twisted.web.http_headers import Headers
 
@@ -88,6 +88,6 @@ class ProxyService(Service):
             self._lookout.stop()
         if self._looking is not None:
             self._looking.cancel()
-        await self._port.stopListening()
+        await maybeDeferred(self._port.stopListening)
         await self._running.stop()
         await self._upstream.connections.close()

@@ -1,11 +1,14 @@
 """A reactor with no sockets and no real time: bytes move when the test says so."""
 
 from twisted.internet.error import ConnectionRefusedError
+from twisted.internet.interfaces import IPushProducer
 from twisted.internet.testing import MemoryReactorClock
 from twisted.python.failure import Failure
 from twisted.test import iosim
+from zope.interface import implementer
 
 
+@implementer(IPushProducer)
 class _Transport(iosim.FakeTransport):
     """The one in iosim ignores a pause."""
 
@@ -54,6 +57,12 @@ class Network(MemoryReactorClock):
     def listenTCP(self, port, factory, backlog=50, interface=""):
         self._listening[port] = factory
         return super().listenTCP(port, factory, backlog, interface)
+
+    def connectTCP(self, host, port, factory, timeout=30, bindAddress=None):
+        connector = super().connectTCP(host, port, factory, timeout, bindAddress)
+        attempt = self.tcpClients[-1]
+        connector.stopConnecting = lambda: self.tcpClients.remove(attempt)
+        return connector
 
     def stop_listening(self, port):
         del self._listening[port]

@@ -1,0 +1,232 @@
+"""Providers and other servers, against mocks that refuse what each of them refuses."""
+
+import json
+
+from tests.support.case import LOOP, ProxyTestCase
+from tests.support.replies import DONE, Reply, error, event, frame, says, whole
+
+STANDARD = {"model", "messages", "stream", "stream_options", "temperature", "top_p", "max_tokens"}
+KEY = "sk-very-secret-key"
+CLIENT = {"Authorization": "Bearer from-the-client", "Cookie": "a=b", "X-Api-Key": "mine"}
+OPEN = "```c\nint main("
+
+
+def refusing(field, body, status=400, then="Hi"):
+    return lambda request: whole(body, status) if field in request else says(then)
+
+
+def strict(allowed, reply):
+    def answer(request):
+        unknown = request.keys() - STANDARD - set(allowed)
+        return error(400, "an unknown field, which we do not name") if unknown else reply
+
+    return answer
+
+
+class KeyTests(ProxyTestCase):
+    def test_a_provider_gets_its_own_key_model_and_path_only(self):
+        cookie = Reply(says("Hi").steps, headers={"Set-Cookie": "s=1", "X-Request-Id": "r1"})
+        self.start(
+            cookie,
+            says("Hi"),
+            provider="openai",
+            config="model = big",
+            environ={"OPENAI_API_KEY": KEY},
+        )
+        response = self.chat(headers=CLIENT)
+        self.chat(headers=CLIENT)
+        sent = self.upstream.received[1]
+        self.assertEqual((sent.uri, sent.body["model"]), ("/api/v9/chat/completions", "big"))
+        self.assertEqual(sent.headers["authorization"], f"Bearer {KEY}")
+        self.assertEqual(sent.headers.keys() & {"cookie", "x-api-key"}, set())
+        self.assertEqual(
+            (response.headers["X-Request-Id"], response.headers["Set-Cookie"]), ("r1", None)
+        )
+
+    def test_with_no_key_a_provider_still_does_not_get_the_clients(self):
+        self.start(says("Hi"), provider="mine")
+        self.chat(headers=CLIENT)
+        self.assertNotIn("authorization", self.upstream.received[0].headers)
+
+    def test_the_local_server_gets_the_clients_key_unless_we_have_one(self):
+        for config, expected in (
+            ("", "Bearer from-the-client"),
+            (f"api_key = {KEY}", f"Bearer {KEY}"),
+            ("client_api_key = from-the-client", None),
+        ):
+            self.start(says("Hi"), config=config)
+            self.chat(headers={**CLIENT, "X-Conversation-Id": "1"})
+            sent = {each.headers.get("authorization") for each in self.upstream.received}
+            self.assertEqual(sent, {expected})
+            self.assertNotIn("x-conversation-id", self.upstream.generations[0].headers)
+
+    def test_a_key_that_the_upstream_quotes_reaches_nobody(self):
+        quoted = {"error": {"message": f"Incorrect API key: {KEY}", "code": 401}}
+        self.start(
+            whole(quoted, 401), Reply([event(quoted)]), provider="openai", config=f"api_key = {KEY}"
+        )
+        self.upstream.routes["/api/v9/models"] = whole(quoted, 401)
+        for response in (self.chat(), self.stream(), self.request("GET", "/v1/models")):
+            self.assertEqual(
+                (response.status, response.error), (401, "Incorrect API key: [key hidden]")
+            )
+        self.assertNotIn(KEY, repr(self.events))
+
+    def test_redirects_are_not_followed(self):
+        self.start(whole(b"", 307, Location="/elsewhere"), provider="openai")
+        self.assertEqual(self.chat().status, 502)
+        self.assertEqual(len(self.upstream.received), 1)
+
+    def test_claude_lists_its_models_with_its_native_headers(self):
+        self.start(provider="claude", environ={"ANTHROPIC_API_KEY": KEY})
+        self.upstream.routes["/api/v9/models"] = whole({"data": []})
+        self.assertEqual(self.request("GET", "/v1/models").json, {"data": []})
+        headers = self.upstream.received[0].headers
+        self.assertEqual((headers["x-api-key"], headers["anthropic-version"]), (KEY, "2023-06-01"))
+
+    def test_other_routes_are_501(self):
+        self.start(provider="openai")
+        for method, path in (
+            ("POST", "/completion"),
+            ("POST", "/v1/embeddings"),
+            ("GET", "/props"),
+        ):
+            self.assertEqual(self.request(method, path, b"{}").status, 501)
+        self.assertEqual(self.upstream.received, [])
+
+
+class DialectTests(ProxyTestCase):
+    def test_each_provider_is_sent_only_what_it_accepts(self):
+        for provider, allowed, remedy in (
+            ("openai", ["frequency_penalty"], {"frequency_penalty": 0.3}),
+            ("gemini", [], {}),
+            ("claude", [], {}),
+            ("openrouter", ["top_k", "repetition_penalty"], {"repetition_penalty": 1.15}),
+            ("mine", ["frequency_penalty"], {"frequency_penalty": 0.3}),
+        ):
+            script = (strict(allowed, says(text)) for text in (LOOP * 30, "Done."))
+            self.start(*script, provider=provider)
+            self.assertEqual(self.stream().text, "Done.", provider)
+            first, retry = self.upstream.bodies
+            self.assertEqual(retry, first | remedy)
+            self.assertEqual("top_p" in first, provider != "claude")
+
+    def test_openai_gets_its_own_name_for_the_cap(self):
+        self.start(says(OPEN, "length", usage=(9, 305)), says("Done."), provider="openai")
+        self.chat()
+        self.assertEqual(self.logged("max_completion_tokens"), [("truncated", 305, 457)])
+
+    def test_budgets_become_a_providers_own_field_only_when_asked(self):
+        for provider, field, value in (
+            ("openai", "reasoning_effort", "medium"),
+            ("gemini", "reasoning_effort", "medium"),
+            ("claude", "thinking", {"type": "enabled", "budget_tokens": 4096}),
+            ("openrouter", "reasoning", {"max_tokens": 4096}),
+        ):
+            for config, expected in (("", None), ("map_thinking_budget = true", value)):
+                self.start(says("Hi"), says("Hi"), provider=provider, config=config)
+                self.chat()
+                self.assertEqual(self.sent(field), [expected])
+            self.chat(reasoning_effort="none")
+            self.assertIn(self.sent(field)[1], (None, "none"))
+
+    def test_claudes_thinking_stays_below_the_cap_and_goes_without_temperature(self):
+        self.start(says("Hi"), says("Hi"), provider="claude", config="map_thinking_budget = true")
+        self.chat(max_tokens=3000)
+        self.chat(max_tokens=1000)
+        self.assertEqual(self.sent("thinking"), [{"type": "enabled", "budget_tokens": 1500}, None])
+        self.assertEqual(self.sent("temperature"), [None, 0.4])
+
+    def test_auto_asks_the_local_server_what_it_is(self):
+        for routes, extra in (
+            ({"/v1/models": {"data": [{"owned_by": "vllm"}]}}, {"top_k", "thinking_token_budget"}),
+            ({"/api/version": {"version": "0.9"}}, set()),
+            ({"/api/version": {"error": "no"}, "/api/v0/models": {"data": []}}, {"top_k"}),
+            ({}, set()),
+        ):
+            self.start(says("Hi"))
+            self.upstream.routes = {path: whole(body) for path, body in routes.items()}
+            self.chat()
+            self.assertEqual(self.upstream.bodies[0].keys() - STANDARD, extra)
+
+    def test_signed_reasoning_waits_and_comes_from_one_attempt(self):
+        def thought(text, answer):
+            detail = {"type": "reasoning.text", "index": 0}
+            deltas = [{"reasoning": c, "reasoning_details": [{**detail, "text": c}]} for c in text]
+            signature = {"reasoning_details": [{**detail, "signature": f"sig-{text}"}]}
+            return Reply([*map(frame, [*deltas, signature]), *says(answer).steps])
+
+        self.start(*[thought("ab", LOOP * 30), thought("cd", "Yes.")] * 2, provider="openrouter")
+        self.assertEqual(self.stream().joined("reasoning"), "cd")
+        self.assertEqual(
+            self.chat().json["choices"][0]["message"]["reasoning_details"],
+            [{"type": "reasoning.text", "index": 0, "text": "cd", "signature": "sig-cd"}],
+        )
+
+    def test_usage_on_every_chunk_is_not_summed(self):
+        steps = [
+            frame({"content": "a"}, usage={"prompt_tokens": 5, "completion_tokens": 1}),
+            frame({"content": "b"}, "stop", usage={"prompt_tokens": 5, "completion_tokens": 2}),
+            DONE,
+        ]
+        self.start(Reply(steps), Reply(steps), provider="gemini")
+        self.assertEqual(self.chat().usage["completion_tokens"], 2)
+        unasked = self.chat(stream=True)
+        self.assertEqual((unasked.text, unasked.usage), ("ab", None))
+
+    def test_a_failure_under_200_is_retried_unless_it_is_a_refusal(self):
+        for code, requests in ((502, 3), (402, 1)):
+            failure = Reply([frame({}, "error", error={"code": code, "message": "No credit"})])
+            self.start(*[failure] * 3, provider="openrouter")
+            response = self.stream()
+            self.assertEqual((response.status, response.error), (code, "No credit"))
+            self.assertEqual(len(self.upstream.generations), requests)
+
+
+class RejectedFieldTests(ProxyTestCase):
+    def test_a_refused_field_of_ours_is_dropped_and_remembered_for_the_model(self):
+        raw = json.dumps({"error": {"message": "bad:\ntemperature"}})
+        for field, body, status in (
+            ("temperature", {"error": {"message": "Unsupported value: 'temperature'"}}, 400),
+            ("temperature", {"error": {"message": "`temperature` is deprecated"}}, 400),
+            ("temperature", {"error": {"metadata": {"raw": raw}}}, 400),
+            ("top_p", [{"error": {"message": 'Unknown name "topP": Cannot find field.'}}], 400),
+            ("top_p", {"error": {"message": "`temperature` and `top_p` cannot both be set"}}, 400),
+            ("stream_options", {"message": {"detail": [{"loc": ["body", "stream_options"]}]}}, 422),
+        ):
+            self.start(*[refusing(field, body, status)] * 5, provider="mine")
+            texts = [self.chat(model=model).text for model in ("a", "a", "b")]
+            self.assertEqual(texts, ["Hi"] * 3)
+            refused, accepted = self.upstream.bodies[:2]
+            self.assertEqual(refused.keys() - accepted.keys(), {field})
+            self.assertEqual([field in body for body in self.upstream.bodies], [1, 0, 0, 1, 0])
+            self.assertEqual(self.retry_log, [])
+
+    def test_a_refused_field_of_the_clients_is_its_own_400(self):
+        body = {"error": {"message": "Unsupported value: 'temperature'"}}
+        self.start(refusing("temperature", body), provider="openai")
+        response = self.stream(temperature=0.3)
+        self.assertEqual((response.status, response.json), (400, body))
+
+    def test_nothing_is_remembered_unless_the_resend_works(self):
+        self.start(error(400, "temperature"), error(400, "no"), says("Hi"), provider="mine")
+        self.assertEqual((self.chat().status, self.chat().status), (400, 200))
+        self.assertEqual(self.sent("temperature"), [0.4, None, 0.4])
+
+    def test_a_model_that_may_not_stream_is_asked_without(self):
+        message = {"role": "assistant", "content": "Hi"}
+        direct = {
+            "object": "chat.completion",
+            "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
+        }
+        self.start(
+            error(400, "must be verified to stream this model"), whole(direct), provider="openai"
+        )
+        self.assertEqual(self.chat().json, direct)
+        self.assertEqual(self.upstream.bodies[1].keys() & {"stream", "stream_options"}, set())
+
+    def test_the_cap_is_renamed_not_dropped(self):
+        refusal = error(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens'.")
+        self.start(says(OPEN, "length", usage=(9, 305)), refusal, says("Done."), provider="mine")
+        self.assertEqual(self.chat().text, "Done.")
+        self.assertEqual(self.sent("max_completion_tokens"), [None, None, 457])
