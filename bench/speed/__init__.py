@@ -1,0 +1,1 @@
+"""Speed and load benchmarks. docs/performance.md gives the method."""

@@ -1,0 +1,93 @@
+"""Healthy text, as tokens. Prose and code come from the running Python's standard library."""
+
+import json
+import random
+import re
+import sysconfig
+from functools import cache
+from pathlib import Path
+from pydoc_data.topics import topics
+
+from tests.support.replies import tokens
+
+_LIBRARY = Path(sysconfig.get_path("stdlib"))
+_MODULES = "argparse configparser difflib inspect ipaddress pathlib subprocess tarfile typing"
+
+
+def _is_prose(paragraph: str) -> bool:
+    return (
+        len(paragraph) > 120 and len(re.findall(r"[^A-Za-z ,.]", paragraph)) < len(paragraph) / 20
+    )
+
+
+@cache
+def _prose() -> list[str]:
+    sources = (path.read_text("utf-8") for path in sorted(_LIBRARY.glob("*.py")))
+    docstrings = [text for source in sources for text in source.split('"""')[1::2]]
+    blocks = "\n\n".join([*topics.values(), *docstrings]).split("\n\n")
+    paragraphs = dict.fromkeys(" ".join(block.split()) for block in blocks)
+    return tokens("\n\n".join(filter(_is_prose, paragraphs)))
+
+
+@cache
+def _code() -> list[str]:
+    paths = (path for name in _MODULES.split() for path in _LIBRARY.glob(f"{name}.py"))
+    return tokens("\n".join(path.read_text("utf-8") for path in paths).replace("```", ""))
+
+
+@cache
+def _repetitive() -> list[str]:
+    """Runs of log lines, table rows, tests and records that differ only in their numbers."""
+    forms = (
+        "DEBUG worker-{0} finished batch {1} in {2} ms\n",
+        "| {1} | sensor-{0} | {2} | ok |\n",
+        "def test_case_{1}():\n    assert convert({2}) == {0}\n\n",
+        '{{"id": {1}, "shard": {0}, "size": {2}, "active": true}},\n',
+    )
+    chance = random.Random(0)
+    lines = (
+        forms[row // 40 % len(forms)].format(chance.randrange(8), row, chance.randrange(1000))
+        for row in range(12_000)
+    )
+    return tokens("".join(lines))
+
+
+def _slice(corpus: list[str], seed: int, count: int) -> list[str]:
+    start = random.Random(seed).randrange(len(corpus))
+    return [corpus[index % len(corpus)] for index in range(start, start + count)]
+
+
+def prose(seed: int, count: int) -> list[str]:
+    return _slice(_prose(), seed, count)
+
+
+def code(seed: int, count: int) -> list[str]:
+    return ["```", "python", "\n", *_slice(_code(), seed, count - 5), "\n", "```"]
+
+
+def repetitive(seed: int, count: int) -> list[str]:
+    return _slice(_repetitive(), seed, count)
+
+
+def json_block(seed: int, count: int) -> list[str]:
+    block = json.dumps({"id": seed, "tags": prose(seed, 3)})
+    return [*prose(seed, count // 2), "\n", "```", "json", "\n", *tokens(block), "\n", "```"]
+
+
+def tool_arguments(seed: int, count: int) -> list[str]:
+    escaped = (json.dumps(token)[1:-1] for token in _slice(_code(), seed, count - 3))
+    return [f'{{"path": "m{seed}.py",', ' "content": "', *escaped, '"}']
+
+
+KINDS = {
+    "prose": prose,
+    "code": code,
+    "repetitive": repetitive,
+    "json": json_block,
+    "tool": tool_arguments,
+}
+
+
+def load() -> None:
+    """Takes a second or two, which should not fall inside a measurement."""
+    _prose(), _code(), _repetitive()
