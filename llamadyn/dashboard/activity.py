@@ -19,9 +19,10 @@ from llamadyn.dashboard.state import Record, State
 _SILENCE_SECONDS = 5
 # Over less time than this, a first burst of tokens reads as thousands a second.
 _SHORTEST_RATE_SECONDS = 0.2
-_PROGRESS_BAR = 24
+_PROGRESS_BAR = 20
+_DOT = " · "
 # The longest ordinary line, with its retry note. The graph takes what is left, if that is enough.
-_LINE_COLUMNS = 112
+_LINE_COLUMNS = 118
 _NARROWEST_GRAPH = 20
 
 
@@ -64,39 +65,53 @@ def _in_flight(state: State, columns: int, fold: bool) -> list[Row]:
 
 
 def _lines(state: State, record: Record, columns: int, fold: bool) -> list[Row]:
-    """One row, or two if that is allowed and one is too narrow."""
-    which = span(f" ({record.started.bucket}, attempt {record.attempts})")
+    """What is too wide for one row is folded, or where there are too few rows, abridged."""
+    parts = _parts(state, record, terse=False)
+    rows = [parts[0][1]]
+    for separator, part in parts[1:]:
+        if width_of(longer := [*rows[-1], muted(separator), *part]) <= columns:
+            rows[-1] = longer
+        else:
+            rows.append([span("  "), *part])
+    if fold or len(rows) == 1:
+        return rows
+    terse = _parts(state, record, terse=True)
+    return [[each for separator, part in terse for each in (muted(separator), *part)]]
+
+
+def _parts(state: State, record: Record, terse: bool) -> list[tuple[str, Row]]:
+    """The pieces of a request's line, each with the separator that comes before it."""
+    attempt = "#" if terse else "attempt "
+    which = f" ({record.started.bucket}, {attempt}{record.attempts})"
     if not record.progress:
-        return [[muted("in flight"), which]]
+        return [("", [muted("in flight"), span(which)])]
     progress = record.progress[-1]
-    elapsed = [span(f"{progress.elapsed:.1f}s elapsed")]
-    fault = record.fault
-    notes = [[span(f"after {fault.issue}", Style.WARN)]] if fault else []
+    elapsed = (_DOT, [span(f"{progress.elapsed:.1f}s{'' if terse else ' elapsed'}")])
+    cause = [(_DOT, [span(f"after {record.fault.issue}", Style.WARN)])] if record.fault else []
 
     if progress.generating_for is None:
-        head = joined([[span("processing prompt", Style.ACCENT), which], elapsed])
-        if progress.prompt_progress is not None:
-            spare = columns - width_of(head) - len(" ·  100%")
-            gauge = bar(progress.prompt_progress, max(4, min(_PROGRESS_BAR, spare)), Style.ACCENT)
-            notes.insert(0, [*gauge, span(f" {progress.prompt_progress:.0%}")])
-        tail = []
-    else:
-        about, est = ("~", " (est)") if progress.tokens is None else ("", "")
-        tokens = state.tokens(progress)
-        rate = tokens / max(progress.generating_for, _SHORTEST_RATE_SECONDS)
-        speed = [span(f"{about}{rate:.1f} tok/s{est}", Style.STRONG)]
-        style = Style.GOOD
-        if (silence := progress.elapsed - record.last_token_at) >= _SILENCE_SECONDS:
-            style = Style.BAD
-            notes.insert(0, [span(f"no token for {silence:.0f}s", style)])
-        head = [span("generating", style), which, span(f"... {about}{tokens:.0f} tokens{est}")]
-        tail = [elapsed, speed]
+        parts = [("", [span("processing prompt", Style.ACCENT), span(which)]), elapsed]
+        if (done := progress.prompt_progress) is not None:
+            gauge = [] if terse else [*bar(done, _PROGRESS_BAR, Style.ACCENT), span(" ")]
+            parts.append((_DOT, [*gauge, span(f"{done:.0%}")]))
+        return parts + cause
 
-    if width_of(whole := joined([head, *tail, *notes])) <= columns:
-        return [whole]
-    if fold and (tail or notes):
-        return [head, [span("  "), *joined([*tail, *notes])]]
-    return [whole]
+    about = "~" if progress.tokens is None else ""
+    est = " (est)" if about and not terse else ""
+    tokens = state.tokens(progress)
+    rate = tokens / max(progress.generating_for, _SHORTEST_RATE_SECONDS)
+    silence = progress.elapsed - record.last_token_at
+    stuck = silence >= _SILENCE_SECONDS
+    parts = [
+        ("", [span("generating", Style.BAD if stuck else Style.GOOD), span(f"{which}...")]),
+        (" ", [span(f"{about}{tokens:.0f}{'' if terse else ' tokens'}{est}")]),
+        elapsed,
+        (_DOT, [span(f"{about}{rate:.1f} tok/s{est}", Style.STRONG)]),
+    ]
+    if stuck:
+        warning = (_DOT, [span(f"no token for {silence:.0f}s", Style.BAD)])
+        parts[2 if terse else len(parts) :] = [warning]
+    return parts + cause
 
 
 def _totals(state: State, columns: int) -> Row:

@@ -24,6 +24,7 @@ _FULL_SCALE = {
 }
 _NARROWEST_BAR = 3
 _WIDEST_VALUE = 8
+_COLUMNS_FOR_WORDS = 44
 
 
 class _Gauge(NamedTuple):
@@ -47,7 +48,7 @@ def sampling_panel(record: Record | None, panel: Panel) -> list[Row]:
             _fraction(each),
             SOURCE_STYLES[each.source],
             value_text(each.value),
-            [span(" "), *source_text(each)],
+            [span(" "), *source_text(each, terse=panel.columns < _COLUMNS_FOR_WORDS)],
         )
         for each in shown
     ]

@@ -17,6 +17,8 @@ _UNMEASURABLE = re.compile(
     r"[\u00ad\u200b-\u200d\u2060-\u206f\ufe00-\ufe0f\ufeff\U0001f3fb-\U0001f3ff\U000e0000-\U000e01ef]"
 )
 _LEVELS = " ▁▂▃▄▅▆▇█"
+# Or a steady rate would fill its graph from edge to edge.
+_HEADROOM = 1.5
 
 
 class Style(Enum):
@@ -67,7 +69,7 @@ def clip(row: Row, width: int) -> Row:
     """At most `width` cells, ending in an ellipsis if anything was cut."""
     if width_of(row) <= width:
         return row
-    clipped = []
+    clipped: Row = []
     for each in row:
         if each.width >= width > 0:
             return [*clipped, span(wcwidth.clip(each.text, 0, width - 1) + "…", each.style)]
@@ -115,8 +117,8 @@ def sparkline(values: Sequence[float], width: int, height: int) -> list[Row]:
     """The latest `width` values, newest on the right, scaled to the greatest of them."""
     values = values[max(0, len(values) - width) :]
     steps = len(_LEVELS) - 1
-    peak = max(values, default=0) or 1
-    levels = [max(1, round(value / peak * steps * height)) for value in values]
+    top = max(values, default=0) * _HEADROOM or 1
+    levels = [max(1, round(value / top * steps * height)) for value in values]
     return [
         fit([span(" " * (width - len(levels))), span(text, Style.ACCENT)], width)
         for floor in range((height - 1) * steps, -1, -steps)

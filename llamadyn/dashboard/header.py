@@ -10,7 +10,7 @@ def header_rows(state: State, width: int) -> list[Row]:
     proxy = [span(" llamadyn ", Style.BRAND), span(f" {instance.listen_url}", Style.STRONG)]
     names = [[span(instance.backend, Style.ACCENT)]]
     if instance.replay:
-        names.append([span("replay of recorded replies", Style.WARN)])
+        names.append([span("demo replay", Style.WARN)])
     if instance.model:
         names.append([span(instance.model)])
     status = _status(state)

@@ -1,14 +1,14 @@
 """Turns rows into the escape sequences of this kind of terminal, and its sequences into keys."""
 
 import os
-from typing import TextIO
+from typing import Any, TextIO
 
 from blessed import Terminal
 
 from llamadyn.dashboard.cells import Row, Style
 
 # Greys that can be read on both dark and light backgrounds.
-_MUTED_GREY, _FRAME_GREY = 245, 240
+_GREYS = {Style.MUTED: 245, Style.FRAME: 240}
 
 
 class Painter:
@@ -36,8 +36,8 @@ class Painter:
                 Style.BAD: term.red,
             }
             if term.number_of_colors >= 256:
-                self._styles[Style.MUTED] = term.color(_MUTED_GREY)
-                self._styles[Style.FRAME] = term.color(_FRAME_GREY)
+                color: Any = term.color
+                self._styles |= {style: color(grey) for style, grey in _GREYS.items()}
 
         # With wrapping off, a terminal that measures a character otherwise cannot add a row.
         self.enter: str = term.enter_fullscreen + term.hide_cursor + term.rmam

@@ -78,7 +78,8 @@ class _Stream(Protocol, TimeoutMixin):
     def dataReceived(self, data: bytes) -> None:
         self.resetTimeout()
         try:
-            events = [msgspec.convert(loads(each), Event) for each in self._parser.feed(data)]
+            frames = map(loads, self._parser.feed(data))
+            events = [msgspec.convert(frame, Event, strict=False) for frame in frames]
         except ValueError as error:
             self._refusal = Refused(f"Is the proxy another version of llamadyn? It sent: {error}")
             self.transport.stopProducing()

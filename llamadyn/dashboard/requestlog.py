@@ -40,7 +40,7 @@ def log_panel(
     state: State, panel: Panel, shown: list[Record], selected: Record | None, note: Row
 ) -> list[Row]:
     if not shown:
-        hint = [muted("none yet: point your client at "), span(f"{state.instance.listen_url}/v1")]
+        hint = [muted("none yet: point your client at "), span(state.instance.listen_url)]
         return panel.draw("requests", [hint], note)
     body = []
     if panel.rows >= _ROWS_FOR_TITLES:

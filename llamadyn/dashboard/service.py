@@ -41,14 +41,14 @@ class Screen(Service):
         self._stale = True
         self._size: os.terminal_size | None = None
         self._drawn_at = 0.0
-        self._handlers: dict[signal.Signals, Any] = {}
+        self._handlers: dict[int, Any] = {}
 
     def startService(self) -> None:
         super().startService()
         if not self._painter.can_draw:
             self._say("This terminal cannot show the dashboard (see TERM). Ctrl+C quits.")
             return
-        actions: dict[signal.Signals, Callable[[], None]] = {
+        actions: dict[int, Callable[[], None]] = {
             signal.SIGTSTP: self._suspend,
             # After any stop the shell has had the terminal, so the next redraw takes it afresh.
             signal.SIGCONT: self._console.let_go,

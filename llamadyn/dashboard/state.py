@@ -107,7 +107,8 @@ class State:
             window = [each for each in record.progress if each.generating_for is not None]
             if window and (seconds := window[-1].elapsed - window[0].elapsed) > 0:
                 rates.append(max(0, self.tokens(window[-1]) - self.tokens(window[0])) / seconds)
-        if rates:
+        # One zero parts two replies. More would keep an idle screen redrawing.
+        if rates or (self.rates and self.rates[-1]):
             self.rates.append(sum(rates))
 
     def _finish(self, event: RequestFinished) -> None:

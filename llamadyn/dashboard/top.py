@@ -62,7 +62,7 @@ def _show(reactor: Any, url: str, settings: Settings) -> Failure | None:
         following.addErrback(failures.append).addCallback(lambda _: stop())
 
     failures: list[Failure] = []
-    state = State(Instance(url, settings.backend.name, "", ()))
+    state = State(Instance(f"{url}/v1", settings.backend.name, "", ()))
     screen = Screen(reactor, state, stop)
     screen.startService()
     reactor.addSystemEventTrigger("before", "shutdown", screen.stopService)

@@ -1,5 +1,7 @@
 """Lays the panels out for any size of screen, and keeps what the keys have chosen."""
 
+from functools import partial
+
 from llamadyn.dashboard import activity, bars, requestlog
 from llamadyn.dashboard.cells import Panel, Row, Style, beside, fit, joined, muted, span, width_of
 from llamadyn.dashboard.detail import detail_rows
@@ -29,6 +31,11 @@ _STEPS = {
     "KEY_END": _FAR,
     "G": _FAR,
 }
+
+
+def _has_outcomes(bars_area: Panel) -> bool:
+    """Whether outcomes get a panel. Otherwise they go in the title of the log."""
+    return bars_area.width >= _OUTCOMES_WIDTH and bars_area.rows >= len(OUTCOME_STYLES)
 
 
 class View:
@@ -79,7 +86,8 @@ class View:
         frame = area.height - area.rows
         focus = selected or next(reversed(state.records.values()), None)
         detail_beside = area.width >= _SIDE_DETAIL_WIDTH
-        bars_height = frame + max(4, min(7, area.height // 4))
+        bars_height = frame + max(4, min(6, area.height // 4))
+        bars_area = area._replace(height=bars_height)
         below = frame + _LOG_ROWS + bars_height
 
         # Rows are kept for a request or two, so that the panels below stand still.
@@ -90,21 +98,22 @@ class View:
         )
         detail_below = selected is not None and not detail_beside
         if not detail_below or area.height - len(rows) - below >= frame + _DETAIL_ROWS:
-            rows += self._bars(focus, area._replace(height=bars_height))
+            rows += self._bars(focus, bars_area)
 
         rest = area._replace(height=area.height - len(rows))
+        log = partial(self._log, selected, with_outcomes=not _has_outcomes(bars_area))
         if focus and detail_beside:
             side = rest._replace(width=rest.width * 2 // 5)
-            log = self._log(selected, rest._replace(width=rest.width - side.width))
-            return rows + beside(log, self._detail(focus, side))
+            left = rest._replace(width=rest.width - side.width)
+            return rows + beside(log(left), self._detail(focus, side))
         if selected:
             detail = rest._replace(height=min(frame + _DETAIL_ROWS, rest.rows - _LOG_ROWS))
-            log = self._log(selected, rest._replace(height=rest.height - detail.height))
-            return rows + log + self._detail(selected, detail)
-        return rows + self._log(selected, rest)
+            above = rest._replace(height=rest.height - detail.height)
+            return rows + log(above) + self._detail(selected, detail)
+        return rows + log(rest)
 
     def _bars(self, focus: Record | None, area: Panel) -> list[Row]:
-        if area.width < _OUTCOMES_WIDTH or area.rows < len(OUTCOME_STYLES):
+        if not _has_outcomes(area):
             buckets = area._replace(width=max(24, area.width * 2 // 5 - 2))
             sampling = area._replace(width=area.width - buckets.width)
             return beside(
@@ -119,14 +128,15 @@ class View:
             bars.outcomes_panel(self._state, outcomes),
         )
 
-    def _log(self, selected: Record | None, panel: Panel) -> list[Row]:
+    def _log(self, selected: Record | None, panel: Panel, with_outcomes: bool) -> list[Row]:
         records = list(reversed(self._state.records.values()))
         room = requestlog.visible_rows(panel)
         index = records.index(selected) if selected else 0
         self._log_top = max(0, index - room + 1, min(self._log_top, index, len(records) - room))
+        note: Row = []
         if selected:
             note = [muted(f"{index + 1} of {len(records)}")]
-        else:
+        elif with_outcomes:
             note = bars.outcomes_line(self._state, panel.columns - len("─ requests ── "))
         shown = records[self._log_top : self._log_top + room]
         return requestlog.log_panel(self._state, panel, shown, selected, note)

@@ -28,9 +28,10 @@ def value_text(value: Any) -> str:
     return f"{value:.4g}" if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
 
 
-def source_text(choice: Choice) -> Row:
+def source_text(choice: Choice, terse: bool) -> Row:
     """Who chose a value, and the preset's value if that lost."""
     source = span(choice.source, SOURCE_STYLES[choice.source])
     if choice.beaten is None:
         return [source]
-    return [source, span(f" (preset {value_text(choice.beaten)})", Style.MUTED)]
+    beaten = value_text(choice.beaten)
+    return [source, span(f" ≠{beaten}" if terse else f" (preset {beaten})", Style.MUTED)]

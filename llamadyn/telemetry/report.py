@@ -70,8 +70,6 @@ def _read(paths: Sequence[Path]) -> tuple[list[_Entry], list[str]]:
                         entries.append(entry)
                     else:
                         skipped += not line.isspace()
-        except FileNotFoundError:
-            pass
         except OSError as error:
             problems.append(f"Could not read {path}: {error.strerror}.")
         if skipped:

@@ -20,7 +20,7 @@ class Terminal:
     """A context manager. The program is the terminal's foreground job."""
 
     def __init__(self, command, columns=120, lines=32, environ=None):
-        self._master, self._slave = os.openpty()
+        self.fd, self._slave = os.openpty()
         self.screen = pyte.Screen(columns, lines)
         self._stream = pyte.ByteStream(self.screen)
         self.output = b""
@@ -48,11 +48,11 @@ class Terminal:
             self.process.kill()
             self.process.wait()
             os.close(self._slave)
-            os.close(self._master)
+            os.close(self.fd)
 
     @property
     def modes(self):
-        return termios.tcgetattr(self._master)
+        return termios.tcgetattr(self.fd)
 
     @property
     def text(self):
@@ -64,15 +64,15 @@ class Terminal:
 
     def resize(self, columns, lines):
         self.screen.resize(lines, columns)
-        termios.tcsetwinsize(self._master, (lines, columns))
+        termios.tcsetwinsize(self.fd, (lines, columns))
 
     def press(self, keys):
-        os.write(self._master, keys.encode())
+        os.write(self.fd, keys.encode())
 
     def read(self, seconds=0.05):
         """Waits that long for output, then reads until there is a pause."""
-        while select.select([self._master], [], [], seconds)[0]:
-            data = os.read(self._master, 65536)
+        while select.select([self.fd], [], [], seconds)[0]:
+            data = os.read(self.fd, 65536)
             self.output += data
             self._stream.feed(data)
             seconds = 0.01

@@ -1,0 +1,156 @@
+"""The real program on a pseudo-terminal."""
+
+import json
+import os
+import signal
+import termios
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+
+from twisted.trial.unittest import SynchronousTestCase
+
+from tests.support import process
+from tests.support.case import LOOP, scratch_folder
+from tests.support.replies import Reply, says
+from tests.support.terminal import SHOW_CURSOR, Terminal
+
+CTRL_C, CTRL_Q, CTRL_S, CTRL_Z, DOWN = "\x03", "\x11", "\x13", "\x1a", "\x1b[B"
+
+
+class ScreenCase(SynchronousTestCase):
+    def setUp(self):
+        self.folder = scratch_folder(self)
+        self.port = process.free_port()
+        self.config = self.folder / "config.ini"
+        self.configure(f"http://127.0.0.1:{process.free_port()}")
+
+    def configure(self, upstream, more=""):
+        self.config.write_text(
+            f"[server]\nlisten_port = {self.port}\nupstream_url = {upstream}\n{more}"
+        )
+
+    def script(self, *replies):
+        self.configure(self.enterContext(process.scripted_upstream(self.folder, *replies)))
+
+    def open(self, *command, **options):
+        command = command or (process.BIN / "twist", "llamadyn")
+        return self.enterContext(Terminal([*command, "--config", self.config], **options))
+
+    def ask(self, prompt="Fix it."):
+        body = json.dumps({"messages": [{"role": "user", "content": prompt}]}).encode()
+        url = f"http://127.0.0.1:{self.port}/v1/chat/completions"
+        return json.loads(process.get(urllib.request.Request(url, body)))
+
+    def assert_restored(self, terminal):
+        self.assertFalse(terminal.on_alternate_screen)
+        self.assertIn(SHOW_CURSOR, terminal.output[-200:])
+        self.assertEqual(terminal.modes, terminal.original_modes)
+        self.assertNotIn(b"Traceback", terminal.output)
+
+
+class DashboardTests(ScreenCase):
+    def test_a_request_from_prompt_to_repair(self):
+        looping = says("Let me see. " + LOOP * 40).steps
+        self.script(Reply([0.6, *looping[:5], 0.8, *looping[5:]]), says("Done.", usage=(30, 2)))
+        terminal = self.open()
+        terminal.wait_for(r"(?s)model\.gguf.*upstream reachable.*idle")
+        self.assertTrue(terminal.on_alternate_screen)
+        with ThreadPoolExecutor() as pool:
+            pool.submit(self.ask, "Fix 漢字\nthis \x1b]0;owned\x07\x1b[2J")
+            terminal.wait_for(r"processing prompt \(strict_code, attempt 1\) · \d\.\ds elapsed")
+            terminal.wait_for(r"generating \(strict_code, attempt 1\)\.\.\. ~4 tokens \(est\)")
+        terminal.wait_for(r"strict_code +2 +repetition +repaired .* Fix 漢字 this .*│\n")
+        terminal.wait_for(r"last request: \d+ prompt \+ \d+ completion = \d+ tokens")
+        self.assertEqual(terminal.screen.title, "")
+
+        terminal.press(DOWN)
+        terminal.wait_for(r'(?s)keyword "fix".*attempt 1 +repetition: ')
+        for columns, lines in [(60, 16), (220, 60)]:
+            terminal.resize(columns, lines)
+            terminal.wait_until(lambda: "q quit" in terminal.screen.display[-1])
+            terminal.wait_for(r"strict_code +2 +repetition +repaired")
+        terminal.press("q")
+        self.assertEqual(terminal.wait_for_exit(), 0)
+        self.assert_restored(terminal)
+
+    def test_a_frozen_terminal_delays_neither_a_request_nor_the_exit(self):
+        self.script(says("One two three four five.", pace=0.1))
+        terminal = self.open(environ={"NO_COLOR": "1"})
+        terminal.wait_for("q quit")
+        self.assertTrue(terminal.on_alternate_screen)
+        cells = [cell for row in terminal.screen.buffer.values() for cell in row.values()]
+        self.assertEqual({(cell.fg, cell.bg) for cell in cells}, {("default", "default")})
+        terminal.press(CTRL_S)
+        self.assertEqual(self.ask()["choices"][0]["finish_reason"], "stop")
+        terminal.read()
+        self.assertIn("idle", terminal.text)
+        terminal.press(CTRL_Q)
+        terminal.wait_for("strict_code +1 +- +clean")
+        terminal.press(CTRL_S)
+        terminal.process.terminate()
+        terminal.wait_for_exit()
+        self.assert_restored(terminal)
+
+    def test_a_terminal_that_reads_nothing_delays_neither(self):
+        self.script(says("One two three four five.", pace=0.1))
+        terminal = self.open()
+        terminal.wait_for("q quit")
+        # One frame of this size is more than a pseudo-terminal holds.
+        termios.tcsetwinsize(terminal.fd, (300, 900))
+        self.assertEqual(self.ask()["choices"][0]["finish_reason"], "stop")
+        terminal.process.send_signal(signal.SIGHUP)
+        self.assertEqual(terminal.process.wait(30), 0)
+        terminal.read()
+        self.assert_restored(terminal)
+
+    def test_job_control(self):
+        shell = ["bash", "--norc", "--noediting", "-i"]
+        terminal = self.enterContext(Terminal(shell, environ={"HISTFILE": os.devnull}))
+        self.addCleanup(terminal.process.send_signal, signal.SIGHUP)
+        terminal.press(f"{process.BIN / 'twist'} llamadyn --config {self.config}\n")
+        terminal.wait_for("q quit")
+        terminal.press(CTRL_Z)
+        terminal.wait_for("Stopped")
+        self.assert_restored(terminal)
+
+        terminal.press("bg\n")
+        self.assertIn(b'"ok"', process.get(f"http://127.0.0.1:{self.port}/llamadyn/health"))
+        terminal.read(0.4)
+        self.assertFalse(terminal.on_alternate_screen)
+        terminal.screen.reset()
+        terminal.press("fg; echo over$?; exit\n")
+        terminal.wait_for("q quit")
+        self.assertTrue(terminal.on_alternate_screen)
+        terminal.press(CTRL_C)
+        terminal.wait_until(lambda: not terminal.on_alternate_screen)
+        terminal.wait_until(lambda: terminal.modes == terminal.original_modes)
+
+
+class TopTests(ScreenCase):
+    TOP = (process.BIN / "llamadyn", "top")
+
+    def serve(self):
+        command = [process.BIN / "twist", "llamadyn", "--config", self.config]
+        return process.running(command, f"http://127.0.0.1:{self.port}/v1")
+
+    def test_it_shows_history_and_outlives_a_restart(self):
+        self.script(says("Done.", usage=(727, 1437)))
+        with self.serve():
+            self.ask()
+            terminal = self.open(*self.TOP)
+            terminal.wait_for("last request: 727 prompt \\+ 1437 completion = 2164 tokens")
+            terminal.wait_for("strict_code +1 +- +clean")
+        terminal.wait_for("(?s)disconnected.*reconnecting")
+        with self.serve():
+            terminal.wait_for("(?s)idle.*none yet")
+            terminal.press(CTRL_C)
+            self.assertEqual(terminal.wait_for_exit(), 0)
+        self.assert_restored(terminal)
+
+    def test_another_server_on_the_port_is_an_error(self):
+        self.port = self.enterContext(process.scripted_upstream(self.folder)).rpartition(":")[2]
+        self.configure("http://127.0.0.1:1")
+        terminal = self.open(*self.TOP)
+        self.assertEqual(terminal.wait_for_exit(), 1)
+        self.assertIn("is not llamadyn", terminal.text)
+        self.assertFalse(terminal.on_alternate_screen)
