@@ -52,7 +52,8 @@ def script(order: Order, fault: str, prefill: str) -> tuple[list[str], str]:
         # A prefill that is no part of the right text ends in the loop.
         pieces = tokens(text[len(prefill) :]) if text.startswith(prefill) else second
     if fault == "loop":
-        return (first if not prefill else []) + tokens(LOOP) * 100, "length"
+        looping = "".join(first) + LOOP * 100
+        return tokens(looping.removeprefix(prefill)), "length"
     if fault == "truncation" or fault in BREAKS:
         return pieces[: len(pieces) // 2 if order.phase == "reply" else 0], "length"
     if fault == "huge-frame":
