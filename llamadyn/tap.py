@@ -15,6 +15,7 @@ from llamadyn.config.loader import ConfigError, load_settings
 from llamadyn.config.location import default_config_path, write_default_config
 from llamadyn.config.settings import Settings
 from llamadyn.service import ProxyService
+from llamadyn.telemetry.events import Instance
 from llamadyn.telemetry.logs import DiagnosticLog
 from llamadyn.telemetry.text import printable
 
@@ -97,11 +98,12 @@ def _make_service(options: Options) -> IService:
         settings = load_settings(path, options["provider"], options["port"])
         if write_default_config(settings.config_path):
             notes.append(f"Wrote a new config with every default to {settings.config_path}")
-    _open_log(settings)
     proxy = ProxyService(reactor, settings, replay=options["demo"])
-    _announce(
-        [*_description(settings, proxy.hub.instance.listen_url), *notes], options["dashboard"]
-    )
+    lines = [printable(line) for line in _description(settings, proxy.hub.instance) + notes]
+    if options["dashboard"]:
+        print(*lines, sep="\n", flush=True)
+    # The runner repeats what is logged before it has started, so our file waits until then.
+    reactor.callWhenRunning(_start_log, settings, lines)
 
     # Services stop in the reverse order, so the terminal is back while replies still finish.
     proxy.setServiceParent(services)
@@ -115,18 +117,20 @@ def _make_service(options: Options) -> IService:
     return services
 
 
-def _open_log(settings: Settings) -> None:
+def _start_log(settings: Settings, first_lines: list[str]) -> None:
     try:
         settings.log_dir.mkdir(0o700, parents=True, exist_ok=True)
     except OSError as error:
         _log.warn("Cannot make {path}: {why}", path=settings.log_dir, why=error.strerror)
     globalLogPublisher.addObserver(DiagnosticLog(settings.log_path))
+    for line in first_lines:
+        _log.info("{line}", line=line)
 
 
-def _description(settings: Settings, listen_url: str) -> list[str]:
+def _description(settings: Settings, instance: Instance) -> list[str]:
     backend = settings.backend
     lines = [
-        f"llamadyn is listening on {listen_url}",
+        f"llamadyn is listening on {instance.listen_url}",
         f"Backend: {backend.name}, at {backend.base_url}",
         f"Config:  {settings.config_path}",
         f"Log:     {settings.log_path}",
@@ -137,10 +141,3 @@ def _description(settings: Settings, listen_url: str) -> list[str]:
             f"Set {key_variable(backend.name)}, or api_key in [provider.{backend.name}]."
         )
     return lines
-
-
-def _announce(lines: list[str], on_terminal: bool) -> None:
-    for line in map(printable, lines):
-        _log.info("{line}", line=line)
-        if on_terminal:
-            print(line, flush=True)

@@ -104,10 +104,9 @@ class Journal:
         changes: list[tuple[str | None, object, object]] = [
             (name, old.get(name, _UNSENT.get(name)), value)
             for name, value in new.items()
-            if value != old.get(name)
+            # A cap that only leaves out the kept tokens is no remedy.
+            if (fault.issue == "truncated" if name in CAP_FIELDS else value != old.get(name))
         ]
-        # The remedy itself comes first, and a cap that only makes room for kept text last.
-        changes.sort(key=lambda change: fault.issue != "truncated" and change[0] in CAP_FIELDS)
         self._found(fault.issue, fault.detail, changes or [(None, None, None)])
 
     def _found(

@@ -24,8 +24,12 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def open_url(url):
+    return _DIRECT.open(url, timeout=30)
+
+
 def get(url):
-    with _DIRECT.open(url, timeout=10) as response:
+    with open_url(url) as response:
         return response.read()
 
 

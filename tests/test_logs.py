@@ -1,0 +1,53 @@
+"""The log files."""
+
+from unittest.mock import patch
+
+from twisted.logger import globalLogPublisher
+from twisted.trial.unittest import SynchronousTestCase
+
+from llamadyn.telemetry import linefile
+from llamadyn.telemetry.logs import DiagnosticLog
+from tests.support.case import ProxyTestCase, scratch_folder
+from tests.support.replies import DONE, Reply, error, frame, says
+
+
+class LineFileTests(SynchronousTestCase):
+    def test_rotation_keeps_whole_lines_in_order_and_private(self):
+        path = scratch_folder(self) / "log"
+        lines = [b"line %d" % number for number in range(20)]
+        with patch.object(linefile, "ROTATE_BYTES", 30):
+            for line in lines:
+                linefile.LineFile(path).write(line)
+        files = [file for file in linefile.with_rotated(path) if file.exists()]
+        self.assertGreater(len(files), 2)
+        self.assertEqual(b"".join(file.read_bytes() for file in files).splitlines(), lines)
+        self.assertEqual({file.stat().st_mode & 0o777 for file in files}, {0o600})
+
+    def test_a_torn_line_does_not_spoil_the_next(self):
+        path = scratch_folder(self) / "log"
+        path.write_bytes(b'{"torn')
+        linefile.LineFile(path).write(b"{}")
+        self.assertEqual(path.read_bytes(), b'{"torn\n{}\n')
+
+
+class DiagnosticLogTests(ProxyTestCase):
+    def log_of(self, *script):
+        self.start(*script)
+        observer = DiagnosticLog(self.settings.log_path)
+        globalLogPublisher.addObserver(observer)
+        self.addCleanup(globalLogPublisher.removeObserver, observer)
+        self.chat()
+        return self.settings.log_path.read_text()
+
+    def test_evidence_is_logged(self):
+        self.assertIn('"a": 1,,', self.log_of(says('```json\n{"a": 1,,}\n```'), says("{}\n```")))
+
+    def test_missing_usage_is_logged_and_not_taken_for_zero(self):
+        self.assertIn("no usage", self.log_of(Reply([frame({"content": "Hi"}, "stop"), DONE])))
+        partial = frame({"content": "Hi"}, "stop", usage={"completion_tokens": 1})
+        self.assertIn("no prompt_tokens", self.log_of(Reply([partial, DONE])))
+        self.assertIsNone(self.proxy.hub.totals.last_usage)
+
+    def test_text_from_outside_stays_text_on_one_line(self):
+        log = self.log_of(error(400, "bad\n2027 forged \x1b[2J {braces}"))
+        self.assertIn("bad 2027 forged \ufffd[2J {braces}", log)

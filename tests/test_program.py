@@ -1,0 +1,224 @@
+"""The installed program, as processes on loopback."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import ssl
+import subprocess
+import sys
+import sysconfig
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import openai
+import trustme
+from twisted.trial.unittest import SynchronousTestCase
+
+from tests.support.case import LOOP, scratch_folder
+from tests.support.process import (
+    BIN,
+    ROOT,
+    free_port,
+    get,
+    open_url,
+    proxy,
+    running,
+    scripted_upstream,
+)
+from tests.support.replies import HANG, says
+
+
+def ask(url, **fields):
+    with openai.OpenAI(base_url=f"{url}/v1", api_key="unused", max_retries=0) as client:
+        messages = [{"role": "user", "content": "Fix it."}]
+        return client.chat.completions.create(model="m", messages=messages, **fields)
+
+
+def run(*command, **options):
+    return subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+
+
+class ProgramTestCase(SynchronousTestCase):
+    def setUp(self):
+        self.folder = scratch_folder(self)
+
+    def enter(self, context):
+        entered = context.__enter__()
+        self.addCleanup(context.__exit__, None, None, None)
+        return entered
+
+    def config_for(self, *script):
+        return f"[server]\nupstream_url = {self.enter(scripted_upstream(self.folder, *script))}\n"
+
+
+class StartTests(ProgramTestCase):
+    def test_a_first_start_writes_the_users_config_and_ignores_one_in_the_folder(self):
+        (self.folder / "config.ini").write_text("[nonsense]")
+        port, output = free_port(), self.folder / "output"
+        # A provider, because nothing is asked of one until a request comes.
+        command = [BIN / "twist", "llamadyn", "--port", port, "--provider", "openai"]
+        environ = {"HOME": str(self.folder), "XDG_CONFIG_HOME": str(self.folder / "home")}
+        with running(command, f"http://127.0.0.1:{port}/v1", output, cwd=self.folder, env=environ):
+            pass
+        config = self.folder / "home/llamadyn/config.ini"
+        log = config.with_name("proxy_openai.log")
+        self.assertEqual(config.read_text(), (ROOT / "config.ini").read_text())
+        self.assertEqual({path.stat().st_mode & 0o777 for path in (config, log)}, {0o600})
+        for text in (output.read_text(), log.read_text()):
+            self.assertEqual(text.count(f"listening on http://127.0.0.1:{port}/v1\n"), 1)
+            self.assertIn(f"Wrote a new config with every default to {config}", text)
+            self.assertIn("Set OPENAI_API_KEY", text)
+
+    def test_what_stops_a_start_is_one_short_message(self):
+        taken = self.enter(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
+        config = self.folder / "config.ini"
+        for runner, text, flags, expected in (
+            (["twist"], "[retry]\nmax_retry = 1", [], "max_retries"),
+            (["twist"], "", ["--provider", "nope"], "claude, gemini, openai, openrouter"),
+            (["twistd", "-n"], "", ["--port", taken], "already in use"),
+        ):
+            config.write_text(text)
+            command = [BIN / runner[0], *runner[1:], "llamadyn", "--config", config, *flags]
+            result = run(*command, cwd=self.folder)
+            self.assertEqual((result.returncode, len(result.stderr.splitlines())), (1, 1))
+            self.assertIn(expected, result.stderr)
+
+    def test_twistd_serves_without_a_pid_file_and_sigterm_ends_a_reply_with_an_error(self):
+        config = self.config_for(says("Half", HANG))
+        process = self.enter(proxy(self.folder, config, runner=(BIN / "twistd", "-n")))
+        self.assertFalse((self.folder / "twistd.pid").exists())
+        with openai.OpenAI(base_url=f"{process.url}/v1", api_key="unused") as client:
+            stream = client.chat.completions.create(model="m", messages=[], stream=True)
+            process.send_signal(signal.SIGTERM)
+            self.assertIn("shutting down", str(self.assertRaises(openai.APIError, list, stream)))
+        process.wait(10)
+        self.assertNotIn("Traceback", (self.folder / "output").read_text())
+
+    def test_the_demo_repairs_a_loop_and_leaves_the_users_files_alone(self):
+        port = free_port()
+        url = f"http://127.0.0.1:{port}/llamadyn"
+        environ = dict.fromkeys(("HOME", "XDG_CONFIG_HOME", "TMPDIR"), str(self.folder))
+        command = [BIN / "twist", "llamadyn", "--demo", "--port", port]
+        with running(command, f"{url}/health", env=environ), open_url(f"{url}/events") as events:
+            finished = (json.loads(line[6:]) for line in events if b'"RequestFinished"' in line)
+            outcomes = [next(finished)["outcome"], next(finished)["outcome"]]
+            self.assertIn(b"replay", get(f"{url}/health"))
+        self.assertEqual(outcomes, ["clean", "repaired"])
+        self.assertEqual(list(self.folder.iterdir()), [])
+
+
+class CommandTests(ProgramTestCase):
+    def llamadyn(self, command, *arguments):
+        return run(BIN / "llamadyn", command, "--config", self.folder / "config.ini", *arguments)
+
+    def test_check_shows_the_bucket_and_what_beats_the_preset(self):
+        config = self.config_for() + "[model.model*]\ntemperature_min = 0.9"
+        (self.folder / "config.ini").write_text(config)
+        result = self.llamadyn("check", "Explain this")
+        self.assertEqual(result.returncode, 0)
+        for expected in (
+            "llama-server",
+            'explanation (keyword "explain")',
+            "temperature = 0.9 (the model's bound, which beats the preset's 0.6)",
+        ):
+            self.assertIn(expected, result.stdout)
+        own = self.llamadyn("check", "Explain this", "--temperature", "0")
+        self.assertIn("temperature = 0.0 (client, which beats the preset's 0.6)", own.stdout)
+
+    def test_check_fails_for_a_missing_config_or_upstream(self):
+        self.assertIn("does not exist", self.llamadyn("check").stderr)
+        (self.folder / "config.ini").write_text(
+            f"[server]\nupstream_url = http://127.0.0.1:{free_port()}"
+        )
+        result = self.llamadyn("check")
+        self.assertEqual(result.returncode, 1)
+        self.assertIn("refused", result.stdout)
+
+    def test_report_reads_what_the_proxy_logged(self):
+        with proxy(self.folder, self.config_for(says(LOOP * 30), says(" Done."))) as process:
+            ask(process.url)
+        self.assertIn("repetition", self.llamadyn("report").stdout)
+
+
+class _Provider(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.keys.append(self.headers["Authorization"])
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(b"".join(says("Over TLS").steps))
+
+    def log_message(self, *arguments):
+        pass
+
+
+class TLSTests(ProgramTestCase):
+    def ask_provider(self, certified_name, trusted):
+        authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        authority.issue_cert(certified_name).configure_cert(context)
+        (authority if trusted else trustme.CA()).cert_pem.write_to_path(self.folder / "ca.pem")
+        server = self.enter(HTTPServer(("127.0.0.1", 0), _Provider))
+        server.socket, server.keys = context.wrap_socket(server.socket, server_side=True), []
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        self.addCleanup(server.shutdown)
+        self.keys = server.keys
+        config = f"[provider.openai]\nbase_url = https://localhost:{server.server_port}/v1"
+        environ = {"SSL_CERT_FILE": str(self.folder / "ca.pem"), "OPENAI_API_KEY": "sk-secret"}
+        with proxy(self.folder, config, "--provider", "openai", env=environ) as process:
+            return ask(process.url).choices[0].message.content
+
+    def test_a_trusted_provider_is_served(self):
+        self.assertEqual(self.ask_provider("localhost", trusted=True), "Over TLS")
+        self.assertEqual(self.keys, ["Bearer sk-secret"])
+
+    def test_a_bad_certificate_is_a_502_and_gets_no_key(self):
+        for name, trusted in (("localhost", False), ("other.example", True)):
+            error = self.assertRaises(openai.APIStatusError, self.ask_provider, name, trusted)
+            self.assertEqual((error.status_code, self.keys), (502, []))
+            self.assertIn("certificate", error.message.lower())
+
+
+class InstallTests(ProgramTestCase):
+    """Each goes into a folder of its own, and borrows only the dependencies from here."""
+
+    def assert_serves(self, source):
+        target = self.folder / "site"
+        installed = run(sys.executable, "-m", "pip", "install", "--no-deps", "-t", target, source)
+        self.assertEqual(installed.returncode, 0, installed.stderr)
+        # -S leaves out the .pth file through which an editable checkout would be found.
+        twist = (sys.executable, "-S", "-m", "twisted")
+        environ = {"PYTHONPATH": os.pathsep.join([str(target), sysconfig.get_path("purelib")])}
+        config = self.config_for(says("Installed"))
+        with proxy(self.folder, config, runner=twist, env=environ) as process:
+            self.assertEqual(ask(process.url).choices[0].message.content, "Installed")
+        data = (path.relative_to(ROOT) for path in (ROOT / "llamadyn").rglob("*.*"))
+        self.assertEqual([p for p in data if p.suffix != ".pyc" and not (target / p).exists()], [])
+
+    def copy_of_source(self):
+        source = self.folder / "source"
+        shutil.copytree(
+            ROOT, source, ignore=shutil.ignore_patterns(".*", "_trial*", "*.egg-info", "build")
+        )
+        return source
+
+    def test_from_a_wheel(self):
+        built = run(
+            sys.executable,
+            "-m",
+            "pip",
+            "wheel",
+            "--no-deps",
+            self.copy_of_source(),
+            cwd=self.folder,
+        )
+        self.assertEqual(built.returncode, 0, built.stderr)
+        self.assert_serves(*self.folder.glob("*.whl"))
+
+    def test_from_a_git_url(self):
+        source = self.copy_of_source()
+        git = ("git", "-c", "user.name=test", "-c", "user.email=test@localhost")
+        for arguments in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Test"]):
+            run(*git, *arguments, cwd=source, check=True)
+        self.assert_serves(f"git+{source.as_uri()}")
