@@ -87,11 +87,13 @@ PRESETS = {
     "architecture": Preset(0.7, 0.95, 40, 16384),
 }
 
+# A keyword overrules the built-in classifier, so only precise ones ship. Bare "fix", "prototype"
+# and "architecture" are not: "pytest fixture", "prototype chain", "ARCHITECTURE.md".
 KEYWORDS: dict[str, tuple[str, ...]] = {
-    "strict_code": ("fix", "refactor"),
-    "exploratory_code": ("brainstorm", "prototype"),
-    "explanation": ("explain",),
-    "architecture": ("architecture",),
+    "strict_code": ("fix the", "fix this", "fix it", "fix my", "refactor the", "refactor this"),
+    "exploratory_code": ("brainstorm", "experiment with", "play around", "surprise me"),
+    "explanation": ("explain", "walk me through", "help me understand", "eli5"),
+    "architecture": ("architecture for", "an architecture", "system design", "high-level design"),
 }
 
 # Lower-case globs. The first that matches a model applies, and a user's come before these.
@@ -111,12 +113,13 @@ MODEL_BOUNDS: dict[str, ModelBounds] = {
 @dataclass(frozen=True)
 class Classification:
     keywords: Mapping[str, tuple[str, ...]] = field(default_factory=KEYWORDS.copy)
-    # Once loaded, this names every bucket.
+    # Once loaded, this names every bucket. "Brainstorm ways to fix the jitter" explores, while
+    # "fix the bug and explain why" is an edit.
     priority_order: tuple[str, ...] = (
-        "architecture",
         "exploratory_code",
-        "explanation",
         "strict_code",
+        "explanation",
+        "architecture",
     )
     default_bucket: str = GUESS
     keyword_match: KeywordMatch = "word_start"
