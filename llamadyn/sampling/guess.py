@@ -50,8 +50,9 @@ def features(text: str) -> set[str]:
             words.append(word)
             spaced = f" {word} "
             found += [spaced[at : at + 4] for at in range(len(word) - 1)]
-            found += (spaced, spaced[:6])
+            found.append(spaced[:6])
     found += words[1:]
+    found += ("^" + word[:5] for word in words[1:4])
     found += map("+".join, pairwise(words))
     return set(found)
 

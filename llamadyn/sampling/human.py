@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
+from msgspec import Raw
+
 from llamadyn.sampling import wrappers
 from llamadyn.sampling.excerpt import text_parts
 from llamadyn.wire.jsonio import loads
@@ -25,20 +27,22 @@ _REPLY = _any_of(wrappers.REPLY_OPENINGS)
 _SYNTHETIC = _any_of(wrappers.SYNTHETIC_OPENINGS)
 _HUMAN_TAG = rf"<({'|'.join(wrappers.HUMAN_TAGS)})(?: [^<>]{{0,200}})?>"
 
-# A tool loop is hundreds of large messages. These two settle each from its first few bytes.
-_JSON_BLANK = r"(?:\\n| )*+"
+# A tool loop is hundreds of large messages. These settle each from its first few bytes.
+_JSON_BLANK = r"(?:\\n| ){0,16}+"
 _JSON_NEXT_TEXT = r'.{0,80}?"text"\s*:\s*"'
 _JSON_START = rf'(?:"|\[{_JSON_NEXT_TEXT}){_JSON_BLANK}'
 _JSON_RESULT = rf'{wrappers.RESULT_HEADER}{_JSON_BLANK}(?:"{_JSON_NEXT_TEXT}{_JSON_BLANK})?+'
 _JSON_REPLY = _REPLY.replace("<", r"(?:<|\\u003c)").replace(">", r"(?:>|\\u003e)")
-_may_hold_reply = _on_json(rf"{_JSON_START}(?:{_JSON_REPLY}|(?>{_JSON_RESULT}){_JSON_REPLY})").match
-_plainly_synthetic = _on_json(_JSON_START + _SYNTHETIC).match
+# A group matches if a reply from the human may follow.
+_agent_opening = _on_json(
+    rf"{_JSON_START}(?:({_JSON_REPLY})|{_JSON_RESULT}({_JSON_REPLY})?|{_SYNTHETIC})"
+).match
 _opens_with_details = _on_json(_JSON_START + "<environment_details>").match
 _ends_with_details = _on_json(rf'</environment_details>{_JSON_BLANK}"[\s}}\]]*\Z').search
 _DETAILS_END_SIZE = 48
 
-_synthetic = re.compile(rf"\s*{_SYNTHETIC}", re.DOTALL).match
-_agent_part = re.compile(rf"\s*{_any_of(wrappers.AGENT_PART_OPENINGS)}").match
+_synthetic = re.compile(rf"\s*+{_SYNTHETIC}", re.DOTALL).match
+_agent_part = re.compile(rf"\s*+{_any_of(wrappers.AGENT_PART_OPENINGS)}").match
 _opens_with_human_tag = re.compile(_HUMAN_TAG).match
 _human_tags = re.compile(rf"^{_HUMAN_TAG}", re.MULTILINE).finditer
 _agent_tag = re.compile(rf"<({'|'.join(wrappers.AGENT_TAGS)})(?: [^<>]{{0,1000}})?>").search
@@ -49,9 +53,10 @@ def latest_human_text(messages: Sequence[Message]) -> str:
     for message in reversed(messages):
         if message.role not in ("user", "tool"):
             continue
-        if _may_hold_reply(message.content):
+        opening = _agent_opening(message.content)
+        if opening and opening.lastindex:
             text = _reply(message)
-        elif message.role == "tool" or _plainly_agents(message):
+        elif opening or message.role == "tool" or _only_details(message.content):
             continue
         else:
             text = _turn(message)
@@ -60,15 +65,10 @@ def latest_human_text(messages: Sequence[Message]) -> str:
     return ""
 
 
-def _plainly_agents(message: Message) -> bool:
-    content = message.content
-    return bool(
-        _plainly_synthetic(content)
-        or (
-            _opens_with_details(content)
-            and _ends_with_details(content, len(content) - _DETAILS_END_SIZE)
-        )
-    )
+def _only_details(content: Raw) -> bool:
+    """Roo sends these alone after every tool result."""
+    near_end = len(content) - _DETAILS_END_SIZE
+    return bool(_opens_with_details(content) and _ends_with_details(content, near_end))
 
 
 def _reply(message: Message) -> str:

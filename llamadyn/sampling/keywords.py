@@ -20,7 +20,7 @@ _inside_word = re.compile(rf"(?<={_LETTER}){_LETTER}").match
 def fold(text: str) -> str:
     """One spelling for every letter case, character width, apostrophe and run of spaces."""
     folded = unicodedata.normalize("NFKC", text).casefold()
-    # Turkish İ folds to an i with a second dot, and its ı has the same capital as i.
+    # Turkish has a dotted and a dotless i in both cases, which casefold keeps apart.
     folded = folded.replace("i\u0307", "i").replace("ı", "i").replace("’", "'")
     return " ".join(folded.split())
 

@@ -9,7 +9,7 @@ END_LINES = 40
 # How a line opens gives it away well within this many characters.
 LINE_OPENING = 120
 
-_FENCE = re.compile(r"(```+|~~~+)(?s:.*?)(?:\1|\Z)")
+_FENCE = re.compile(r"(`{3,8}|~{3,8})(?s:.*?)(?:\1|\Z)")
 _QUOTED = re.compile(
     r"""
       `[^`\n]{1,200}`                           # inline code
