@@ -85,7 +85,7 @@ class ActivityTests(DashboardCase):
     def test_requests_that_do_not_fit_are_counted(self):
         for number in range(30):
             screen = self.show(started(number), Progress(number, 0, 4.2, 4, 340), size=(60, 20))
-        shown = screen.count("generating (strict_code, #1)... ~340 · 4.2s · ~85.0 tok/s")
+        shown = screen.count("generating (strict_code, #1) ~340 · 4s · ~85 tok/s")
         self.assertGreater(shown, 2)
         self.assertIn(f"+{30 - shown} more in flight", screen)
 
@@ -113,6 +113,9 @@ class PanelTests(DashboardCase):
                 for text in (INSTANCE.listen_url, "local", "qwen.gguf", words):
                     self.assertIn(text, screen)
 
+    def test_the_header_falls_back_on_the_model_that_was_last_asked_for(self):
+        self.assertIn("local · gpt-5", self.show(started(1, model="o3"), started(2, model="gpt-5")))
+
     def test_each_value_says_who_chose_it_and_what_it_beat(self):
         sampling = (
             Choice("temperature", 0, "client", 0.4),
@@ -124,6 +127,13 @@ class PanelTests(DashboardCase):
             self.assertRegex(screen, r"temperature +·+ +0 client (≠|\(preset )0\.4")
             self.assertRegex(screen, r"top_p +■+·* 0.9 preset")
             self.assertRegex(screen, r"dry_multip\S+ +■+·+ 0.8 retry")
+
+    def test_the_values_in_force_are_those_of_a_request_that_still_runs(self):
+        screen = self.show(
+            *(started(1), AttemptStarted(1, 1, (Choice("top_k", 7, "retry"),))),
+            *(started(2), AttemptStarted(2, 0, (Choice("top_k", 8, "preset"),)), finished(2)),
+        )
+        self.assertIn("7 retry", screen)
 
     def test_counts(self):
         screen = self.show(

@@ -70,6 +70,10 @@ class ReportTests(ProxyTestCase):
         self.assertIn(f"Could not read {folder}", report([folder]))
         self.assertIn("Could not read", report([folder / "misspelt"]))
 
+    def test_the_same_loop_at_any_length_is_one_finding(self):
+        text = self.report(line(detail="28 copies of 'la'") + line(detail="41 copies of 'la'"))
+        self.assertRegex(text, r"\n +2 +repetition +copies of 'la'$")
+
     def test_evidence_stays_text(self):
         text = self.report(line(detail="a\n\x1b[2J\ud83d" + "b" * 500))
         self.assertRegex(text, r"repetition +a �\[2J�b{50,80}\.\.\.$")

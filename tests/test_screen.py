@@ -4,14 +4,15 @@ import json
 import os
 import signal
 import termios
-import urllib.request
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 
+import psutil
 from twisted.trial.unittest import SynchronousTestCase
 
 from tests.support import process
 from tests.support.case import LOOP, scratch_folder
-from tests.support.replies import Reply, says
+from tests.support.replies import HANG, Reply, says
 from tests.support.terminal import SHOW_CURSOR, Terminal
 
 CTRL_C, CTRL_Q, CTRL_S, CTRL_Z, DOWN = "\x03", "\x11", "\x13", "\x1a", "\x1b[B"
@@ -24,9 +25,10 @@ class ScreenCase(SynchronousTestCase):
         self.config = self.folder / "config.ini"
         self.configure(f"http://127.0.0.1:{process.free_port()}")
 
-    def configure(self, upstream, more=""):
+    def configure(self, upstream):
         self.config.write_text(
-            f"[server]\nlisten_port = {self.port}\nupstream_url = {upstream}\n{more}"
+            f"[server]\nlisten_port = {self.port}\nupstream_url = {upstream}\n"
+            "[classification]\nstrict_code = fix\n"
         )
 
     def script(self, *replies):
@@ -36,10 +38,16 @@ class ScreenCase(SynchronousTestCase):
         command = command or (process.BIN / "twist", "llamadyn")
         return self.enterContext(Terminal([*command, "--config", self.config], **options))
 
+    def asking(self, prompt="Fix it."):
+        """The connection, with the request sent."""
+        connection = HTTPConnection("127.0.0.1", self.port, timeout=30)
+        body = {"messages": [{"role": "user", "content": prompt}]}
+        connection.request("POST", "/v1/chat/completions", json.dumps(body))
+        return closing(connection)
+
     def ask(self, prompt="Fix it."):
-        body = json.dumps({"messages": [{"role": "user", "content": prompt}]}).encode()
-        url = f"http://127.0.0.1:{self.port}/v1/chat/completions"
-        return json.loads(process.get(urllib.request.Request(url, body)))
+        with self.asking(prompt) as connection:
+            return json.load(connection.getresponse())
 
     def assert_restored(self, terminal):
         self.assertFalse(terminal.on_alternate_screen)
@@ -50,15 +58,18 @@ class ScreenCase(SynchronousTestCase):
 
 class DashboardTests(ScreenCase):
     def test_a_request_from_prompt_to_repair(self):
-        looping = says("Let me see. " + LOOP * 40).steps
-        self.script(Reply([0.6, *looping[:5], 0.8, *looping[5:]]), says("Done.", usage=(30, 2)))
+        looping = says("Let me see. " + LOOP * 40)
+        self.script(Reply([HANG]), says("Let me see.", finish=HANG), looping, says("Done."))
         terminal = self.open()
         terminal.wait_for(r"(?s)model\.gguf.*upstream reachable.*idle")
         self.assertTrue(terminal.on_alternate_screen)
-        with ThreadPoolExecutor() as pool:
-            pool.submit(self.ask, "Fix 漢字\nthis \x1b]0;owned\x07\x1b[2J")
-            terminal.wait_for(r"processing prompt \(strict_code, attempt 1\) · \d\.\ds elapsed")
-            terminal.wait_for(r"generating \(strict_code, attempt 1\)\.\.\. ~4 tokens \(est\)")
+        with self.asking():
+            terminal.wait_for(r"processing prompt \(strict_code, attempt 1\) · (?!0\.0).+s elapsed")
+            with self.asking():
+                terminal.wait_for(r"generating \(strict_code, attempt 1\)\.\.\. ~4 tokens \(est\)")
+                self.assertIn("processing prompt", terminal.text)
+        terminal.wait_for(r"(?s)idle.*cancelled +■+ 2")
+        self.ask("Fix 漢字\nthis \x1b]0;owned\x07\x1b[2J")
         terminal.wait_for(r"strict_code +2 +repetition +repaired .* Fix 漢字 this .*│\n")
         terminal.wait_for(r"last request: \d+ prompt \+ \d+ completion = \d+ tokens")
         self.assertEqual(terminal.screen.title, "")
@@ -87,7 +98,9 @@ class DashboardTests(ScreenCase):
         terminal.press(CTRL_Q)
         terminal.wait_for("strict_code +1 +- +clean")
         terminal.press(CTRL_S)
-        terminal.process.terminate()
+        # A supervisor or a shell follows SIGTERM with SIGCONT.
+        for number in (signal.SIGSTOP, signal.SIGTERM, signal.SIGCONT):
+            terminal.process.send_signal(number)
         terminal.wait_for_exit()
         self.assert_restored(terminal)
 
@@ -107,10 +120,14 @@ class DashboardTests(ScreenCase):
         shell = ["bash", "--norc", "--noediting", "-i"]
         terminal = self.enterContext(Terminal(shell, environ={"HISTFILE": os.devnull}))
         self.addCleanup(terminal.process.send_signal, signal.SIGHUP)
-        terminal.press(f"{process.BIN / 'twist'} llamadyn --config {self.config}\n")
+        # Under a parent, as with `make run`: the shell does not wait for us to stop.
+        terminal.press(f"({process.BIN / 'twist'} llamadyn --config {self.config}; :)\n")
         terminal.wait_for("q quit")
         terminal.press(CTRL_Z)
-        terminal.wait_for("Stopped")
+        terminal.wait_until(lambda: b"Stopped" in terminal.output)
+        [proxy] = psutil.Process(terminal.process.pid).children()[0].children()
+        terminal.wait_until(lambda: proxy.status() == psutil.STATUS_STOPPED)
+        terminal.read()
         self.assert_restored(terminal)
 
         terminal.press("bg\n")
@@ -118,7 +135,7 @@ class DashboardTests(ScreenCase):
         terminal.read(0.4)
         self.assertFalse(terminal.on_alternate_screen)
         terminal.screen.reset()
-        terminal.press("fg; echo over$?; exit\n")
+        terminal.press("fg; exit\n")
         terminal.wait_for("q quit")
         self.assertTrue(terminal.on_alternate_screen)
         terminal.press(CTRL_C)

@@ -26,8 +26,8 @@ _LINE_COLUMNS = 118
 _NARROWEST_GRAPH = 20
 
 
-def rows_wanted(state: State, columns: int) -> int:
-    return len(_in_flight(state, columns, fold=True)) + 1
+def rows_wanted(state: State, at_most: Panel) -> int:
+    return len(_in_flight(state, at_most.columns, at_most.rows - 1)) + 1
 
 
 def activity_panel(state: State, panel: Panel) -> list[Row]:
@@ -37,11 +37,7 @@ def activity_panel(state: State, panel: Panel) -> list[Row]:
     columns = _LINE_COLUMNS if has_graph else panel.columns
 
     room = panel.rows - 1
-    lines = _in_flight(state, columns, fold=True)
-    if len(lines) > room:
-        lines = _in_flight(state, columns, fold=False)
-    if len(lines) > room:
-        lines[room - 1 :] = [[muted(f"+{len(lines) - room + 1} more in flight")]]
+    lines = _in_flight(state, columns, room)
     body = [*lines, *[[]] * (room - len(lines)), _totals(state, columns)]
 
     note: Row = []
@@ -55,13 +51,19 @@ def activity_panel(state: State, panel: Panel) -> list[Row]:
     return panel.draw("activity", body, note)
 
 
-def _in_flight(state: State, columns: int, fold: bool) -> list[Row]:
+def _in_flight(state: State, columns: int, room: int) -> list[Row]:
     if state.disconnected:
         return [[span(f"{state.disconnected}; reconnecting", Style.BAD)]]
-    rows = []
-    for record in state.running.values():
-        rows += _lines(state, record, columns, fold)
-    return rows or [[muted("idle")]]
+    records = list(state.running.values())
+    if len(records) <= room:
+        rows = [row for record in records for row in _lines(state, record, columns, fold=True)]
+        if len(rows) <= room:
+            return rows or [[muted("idle")]]
+    shown = records if len(records) <= room else records[: room - 1]
+    rows = [row for record in shown for row in _lines(state, record, columns, fold=False)]
+    if hidden := len(records) - len(shown):
+        rows.append([muted(f"+{hidden} more in flight")])
+    return rows
 
 
 def _lines(state: State, record: Record, columns: int, fold: bool) -> list[Row]:
@@ -81,13 +83,14 @@ def _lines(state: State, record: Record, columns: int, fold: bool) -> list[Row]:
 
 def _parts(state: State, record: Record, terse: bool) -> list[tuple[str, Row]]:
     """The pieces of a request's line, each with the separator that comes before it."""
-    attempt = "#" if terse else "attempt "
+    attempt, figure = ("#", ".0f") if terse else ("attempt ", ".1f")
     which = f" ({record.started.bucket}, {attempt}{record.attempts})"
     if not record.progress:
         return [("", [muted("in flight"), span(which)])]
     progress = record.progress[-1]
-    elapsed = (_DOT, [span(f"{progress.elapsed:.1f}s{'' if terse else ' elapsed'}")])
-    cause = [(_DOT, [span(f"after {record.fault.issue}", Style.WARN)])] if record.fault else []
+    elapsed = (_DOT, [span(f"{progress.elapsed:{figure}}s{'' if terse else ' elapsed'}")])
+    fault = None if terse else record.fault
+    cause = [(_DOT, [span(f"after {fault.issue}", Style.WARN)])] if fault else []
 
     if progress.generating_for is None:
         parts = [("", [span("processing prompt", Style.ACCENT), span(which)]), elapsed]
@@ -102,11 +105,12 @@ def _parts(state: State, record: Record, terse: bool) -> list[tuple[str, Row]]:
     rate = tokens / max(progress.generating_for, _SHORTEST_RATE_SECONDS)
     silence = progress.elapsed - record.last_token_at
     stuck = silence >= _SILENCE_SECONDS
+    verb = span("generating", Style.BAD if stuck else Style.GOOD)
     parts = [
-        ("", [span("generating", Style.BAD if stuck else Style.GOOD), span(f"{which}...")]),
+        ("", [verb, span(which if terse else f"{which}...")]),
         (" ", [span(f"{about}{tokens:.0f}{'' if terse else ' tokens'}{est}")]),
         elapsed,
-        (_DOT, [span(f"{about}{rate:.1f} tok/s{est}", Style.STRONG)]),
+        (_DOT, [span(f"{about}{rate:{figure}} tok/s{est}", Style.STRONG)]),
     ]
     if stuck:
         warning = (_DOT, [span(f"no token for {silence:.0f}s", Style.BAD)])

@@ -103,7 +103,7 @@ def _fraction(choice: Choice) -> float | None:
 
 
 def _more(hidden: int, about: str = "") -> Row:
-    return joined([muted(text)] for text in (about, f"+{hidden} more" * (hidden > 0)) if text)
+    return joined([muted(text)] for text in (f"+{hidden} more" * (hidden > 0), about) if text)
 
 
 def _count_rows(counts: list[tuple[str, int, Style]], panel: Panel) -> list[Row]:

@@ -91,16 +91,18 @@ class Console:
         self.write(enter)
 
     def give_back(self, leave: str) -> None:
-        if self.taken and self._modes:
+        modes, self._modes = self._modes, None
+        if modes:
             self.write(leave)
+        # When Ctrl+Z stops a parent such as make, the shell is back first, with its own modes.
+        if modes and not self.in_background:
             with suppress(termios.error):
+                termios.tcsetattr(self._screen.fd, termios.TCSANOW, modes)
                 if not self._drain():
                     # Nobody is reading: make room for the one thing that must arrive.
                     termios.tcflush(self._screen.fd, termios.TCOFLUSH)
                     self._unsent = b""
                     self.write(leave)
-                termios.tcsetattr(self._screen.fd, termios.TCSANOW, self._modes)
-            self._modes = None
         self.let_go()
 
     def let_go(self) -> None:

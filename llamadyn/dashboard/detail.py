@@ -5,7 +5,13 @@ from collections.abc import Iterator
 from llamadyn.dashboard.cells import Row, Style, fit, muted, wrapped
 from llamadyn.dashboard.state import Record
 from llamadyn.dashboard.words import OUTCOME_STYLES, SOURCE_STYLES, value_text
-from llamadyn.telemetry.events import AttemptStarted, Choice, FaultFound, RequestFinished
+from llamadyn.telemetry.events import (
+    Adjustment,
+    AttemptStarted,
+    Choice,
+    FaultFound,
+    RequestFinished,
+)
 from llamadyn.telemetry.text import duration
 
 _LABEL_COLUMNS = 12
@@ -55,12 +61,14 @@ def _choice(choice: Choice) -> str:
 
 def _fault(fault: FaultFound) -> Iterator[_Entry]:
     yield f"attempt {fault.attempt + 1}", f"{fault.issue}: {fault.detail}", Style.WARN
-    changes = [
-        f"{each.param} {value_text(each.old_value)} → {value_text(each.new_value)}"
-        for each in fault.adjustments
-        if each.param
-    ]
+    changes = [_change(each) for each in fault.adjustments if each.param]
     yield "  changed", ", ".join(changes), Style.PLAIN
+
+
+def _change(change: Adjustment) -> str:
+    if change.old_value is None:
+        return f"{change.param}={value_text(change.new_value)}"
+    return f"{change.param} {value_text(change.old_value)} → {value_text(change.new_value)}"
 
 
 def _ending(finished: RequestFinished) -> Iterator[_Entry]:

@@ -11,8 +11,10 @@ def header_rows(state: State, width: int) -> list[Row]:
     names = [[span(instance.backend, Style.ACCENT)]]
     if instance.replay:
         names.append([span("demo replay", Style.WARN)])
-    if instance.model:
-        names.append([span(instance.model)])
+    # Where the config names no model for a provider, each client does.
+    asked_for = (record.started.model for record in reversed(state.records.values()))
+    if model := instance.model or next(asked_for, ""):
+        names.append([span(model)])
     status = _status(state)
     brief = joined(names)
     full = joined([*names, [muted(instance.upstream_url)]]) if instance.upstream_url else brief

@@ -41,7 +41,8 @@ class Painter:
 
         # With wrapping off, a terminal that measures a character otherwise cannot add a row.
         self.enter: str = term.enter_fullscreen + term.hide_cursor + term.rmam
-        self.leave: str = term.normal + term.smam + term.normal_cursor + term.exit_fullscreen
+        # Cleared first, or after a resize tmux spills its rows into the shell's screen.
+        self.leave: str = self.clear() + term.smam + term.normal_cursor + term.exit_fullscreen
         self._shown: list[Row] = []
 
     @property

@@ -59,6 +59,8 @@ class Screen(Service):
             self._handlers[number] = signal.signal(
                 number, lambda number, _: self._reactor.callFromThread(actions[number])
             )
+        # Losing the terminal just as we restore it must not stop us a second time.
+        self._handlers[signal.SIGTTOU] = signal.signal(signal.SIGTTOU, signal.SIG_IGN)
         # Not at once: if start-up fails, the reactor never runs and the terminal is untouched.
         self._ticker.start(REDRAW_SECONDS, now=False).addErrback(self._failed)
 
@@ -92,7 +94,7 @@ class Screen(Service):
 
     def _typed(self, text: str) -> None:
         for key in self._painter.keys(text):
-            if key in ("q", "Q"):
+            if key == "q":
                 self._leave()
             elif key == "KEY_CTRL_L":
                 self._size = None
@@ -102,7 +104,7 @@ class Screen(Service):
         # A key is answered at once, unless that would exceed the redraw rate.
         if self._reactor.seconds() - self._drawn_at >= REDRAW_SECONDS and not self._quitting:
             self._ticker.reset()
-            self._draw()
+            self.tick()
 
     def _suspend(self) -> None:
         self._console.give_back(self._painter.leave)

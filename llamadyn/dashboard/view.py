@@ -84,7 +84,7 @@ class View:
     def _overview(self, selected: Record | None, area: Panel) -> list[Row]:
         state = self._state
         frame = area.height - area.rows
-        focus = selected or next(reversed(state.records.values()), None)
+        focus = selected or next(reversed((state.running or state.records).values()), None)
         detail_beside = area.width >= _SIDE_DETAIL_WIDTH
         bars_height = frame + max(4, min(6, area.height // 4))
         bars_area = area._replace(height=bars_height)
@@ -92,10 +92,9 @@ class View:
 
         # Rows are kept for a request or two, so that the panels below stand still.
         kept = 3 if area.height < 32 else 4
-        wanted = max(kept, activity.rows_wanted(state, area.columns))
-        rows = activity.activity_panel(
-            state, area._replace(height=min(frame + wanted, area.height - below))
-        )
+        most = area._replace(height=area.height - below)
+        wanted = max(kept, activity.rows_wanted(state, most))
+        rows = activity.activity_panel(state, area._replace(height=frame + wanted))
         detail_below = selected is not None and not detail_beside
         if not detail_below or area.height - len(rows) - below >= frame + _DETAIL_ROWS:
             rows += self._bars(focus, bars_area)

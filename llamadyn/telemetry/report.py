@@ -1,6 +1,7 @@
 """``llamadyn report``: how well retries work, from the retry logs."""
 
 import math
+import re
 import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -18,6 +19,7 @@ _UNSTEPPED_ISSUES = frozenset({"truncated", "interrupted"})
 _Z_95 = 1.96
 _EVIDENCE_PER_ISSUE = 3
 _LINE_WIDTH = 100
+_LEADING_COUNT = re.compile(r"^\d+ (?=copies of )")
 
 
 class _Change(msgspec.Struct, gc=False):
@@ -184,10 +186,15 @@ def _exponents(entries: list[_Entry]) -> list[str]:
 
 def _evidence(entries: list[_Entry]) -> list[str]:
     # One fault may change several fields, each with the same evidence: a request counts once.
+    # "28 copies of x" and "41 copies of x" are one finding.
     counts = Counter(
         found
         for entry in entries
-        for found in {(each.issue, each.detail) for each in entry.adjustments if each.detail}
+        for found in {
+            (each.issue, _LEADING_COUNT.sub("", each.detail))
+            for each in entry.adjustments
+            if each.detail
+        }
     )
     lines: defaultdict[str, list[str]] = defaultdict(list)
     for (issue, detail), count in counts.most_common():
