@@ -2,12 +2,13 @@
 
 import os
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
 from twisted.application.service import IService, MultiService
 from twisted.internet.error import CannotListenError
-from twisted.logger import ILogObserver, Logger, globalLogPublisher
+from twisted.logger import FileLogObserver, ILogObserver, Logger, globalLogPublisher
 from twisted.python import usage
 
 from llamadyn.config.backends import key_variable
@@ -16,7 +17,7 @@ from llamadyn.config.location import default_config_path, write_default_config
 from llamadyn.config.settings import Settings
 from llamadyn.service import ProxyService
 from llamadyn.telemetry.events import Instance
-from llamadyn.telemetry.logs import DiagnosticLog
+from llamadyn.telemetry.logs import DiagnosticLog, log_text
 from llamadyn.telemetry.text import printable
 
 _log = Logger(namespace="llamadyn")
@@ -45,7 +46,9 @@ class Options(usage.Options):
             _keep_off_terminal(runner)
         elif "logFile" in runner and not any(word.startswith("--log-format") for word in sys.argv):
             # Off a terminal, twist would write JSON.
-            runner.opt_log_format("text")
+            runner["fileLogObserverFactory"] = partial(
+                FileLogObserver, formatEvent=lambda event: f"{log_text(event)}\n"
+            )
 
 
 def _owns_terminal() -> bool:

@@ -16,34 +16,12 @@ from tests.support.replies import Reply, event
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 
-NAMES = st.sampled_from(
-    [
-        "choices",
-        "delta",
-        "index",
-        "content",
-        "reasoning_content",
-        "reasoning_details",
-        "tool_calls",
-        "function",
-        "name",
-        "arguments",
-        "id",
-        "type",
-        "text",
-        "finish_reason",
-        "usage",
-        "prompt_tokens",
-        "completion_tokens",
-        "timings",
-        "prompt_progress",
-        "total",
-        "processed",
-        "role",
-        "logprobs",
-        "predicted_n",
-    ]
-)
+FIELDS = """
+    choices delta index content reasoning_content reasoning_details tool_calls function name
+    arguments id type text finish_reason usage prompt_tokens completion_tokens timings
+    prompt_progress total processed role logprobs predicted_n
+"""
+NAMES = st.sampled_from(FIELDS.split())
 ANYTHING = st.recursive(
     st.sampled_from([None, True, 0, 1, -1, 1.5, "", "a", "stop", "length", "reasoning.text"]),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(NAMES, inner, max_size=3),

@@ -16,7 +16,6 @@ from llamadyn.upstream.call import Call, TimedOut, Unreachable
 from llamadyn.upstream.headers import for_client, redact
 from llamadyn.wire.body import BodyReader, BrokenReply
 from llamadyn.wire.errors import APIError
-from llamadyn.wire.jsonio import JSONObject
 from llamadyn.wire.usage import count
 
 # After the finish reason only the usage is due, and it is not worth a long wait.
@@ -79,11 +78,11 @@ class Attempt:
         self.frames_sent = context.client.frames_sent
         self.verdict = self.verdict or self._judge()
 
-    def _take(self, chunk: JSONObject, frame: bytes) -> bool:
+    def _take(self, frame: bytes) -> bool:
         watchdog = self._call.watchdog
-        tidied = self.tidier.tidy(chunk, frame)
+        tidied = self.tidier.tidy(frame)
         if tidied is None:
-            if "prompt_progress" in chunk:
+            if b"prompt_progress" in frame:
                 watchdog.feed()
             return False
         frame, deltas = tidied

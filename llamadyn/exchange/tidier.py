@@ -2,6 +2,7 @@
 
 from llamadyn.exchange.client import Client
 from llamadyn.guard.plan import Plan
+from llamadyn.wire.body import read_chunk
 from llamadyn.wire.chunks import (
     REASONING_FIELDS,
     Delta,
@@ -14,6 +15,7 @@ from llamadyn.wire.chunks import (
 from llamadyn.wire.dialects import Dialect
 from llamadyn.wire.echo import Echo
 from llamadyn.wire.jsonio import JSONObject, dumps
+from llamadyn.wire.plain import PlainShape
 from llamadyn.wire.request import GuardedRequest
 from llamadyn.wire.usage import count, with_kept_tokens
 
@@ -35,6 +37,7 @@ class Tidier:
         self._is_later = bool(plan.causes)
         self._has_begun = bool(client.frames_sent or kept.prefill)
         self._echo = Echo(kept.prefill) if kept.prefill else None
+        self._shape: PlainShape | None = None
         self._thought_is_over = plan.closes_thought or bool(kept.prefill and kept.content)
         self._wants_progress = request.live and bool(request.get("return_progress"))
         self._wants_timings = bool(request.get("timings_per_token"))
@@ -48,8 +51,11 @@ class Tidier:
         # From a usage chunk that the client did not ask for. It would have had them otherwise.
         self.final_timings: JSONObject | None = None
 
-    def tidy(self, chunk: JSONObject, frame: bytes) -> tuple[bytes, list[Delta]] | None:
+    def tidy(self, frame: bytes) -> tuple[bytes, list[Delta]] | None:
         """The frame to pass on, and what it adds. None: there is nothing to pass on."""
+        if (shape := self._shape) and (text := shape.text_in(frame)):
+            return frame, [shape.delta(text)]
+        chunk = read_chunk(frame)
         choices = objects(chunk.get("choices"))
         changed = self._is_later
         if changed:
@@ -78,7 +84,10 @@ class Tidier:
                     delta.pop(field, None)
         if self._has_begun and choices and not any(d.is_token or d.finish_reason for d in deltas):
             return None
-        return dumps(chunk) if changed else frame, deltas
+        if changed:
+            return dumps(chunk), deltas
+        self._shape = None if "timings" in chunk else PlainShape.of(frame, chunk)
+        return frame, deltas
 
     def _join_up(self, chunk: JSONObject, choices: list[JSONObject]) -> None:
         identity = self._client.identity = self._client.identity or identity_of(chunk)

@@ -54,11 +54,19 @@ class Gate:
     def hold(self, piece: Piece) -> None:
         self.held.append(piece)
         self._held_bytes += len(piece.frame)
-        if self._held_bytes + piece.end.content + piece.end.reasoning > MAX_HELD_BYTES:
-            raise too_large("The reply", MAX_HELD_BYTES)
+        if self._held_bytes > MAX_HELD_BYTES:
+            raise too_large("The part of the reply that is held back", MAX_HELD_BYTES)
 
-    def release(self, limit: Mark) -> None:
-        """Frames without a token leave with the next token, so the status stays open till then."""
+    def offer(self, piece: Piece, limit: Mark) -> None:
+        """`piece` has a token. Frames without one leave with it, so the status stays open."""
+        if not (self.held or piece.waits) and piece.end.within(limit):
+            self.shown = piece.end
+            self._send([piece.frame])
+        else:
+            self.hold(piece)
+            self._release(limit)
+
+    def _release(self, limit: Mark) -> None:
         count = 0
         end = self.shown
         for seen, piece in enumerate(self.held, 1):

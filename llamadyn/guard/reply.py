@@ -100,9 +100,11 @@ class GuardedReply:
                     self._stop_checking()
         grew = count > self.end.deltas
         self.end = Mark(self.draft.reasoning_length, self.draft.content_length, opaque, count)
-        self.gate.hold(Piece(frame, self.end, waits))
+        piece = Piece(frame, self.end, waits)
         if grew and stop is None and self._shows_reasoning:
-            self.gate.release(self._certain())
+            self.gate.offer(piece, self._certain())
+        else:
+            self.gate.hold(piece)
         return stop
 
     def _inspect(

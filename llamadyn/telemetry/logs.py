@@ -88,10 +88,13 @@ class DiagnosticLog:
         self._file = LineFile(path)
 
     def __call__(self, event: LogEvent) -> None:
-        level = event.get("log_level", LogLevel.info)
-        if level == LogLevel.debug:
-            return
-        lines = [f"{_timestamp(event['log_time'])} {level.name:5} {formatEvent(event)}"]
-        if failure := event.get("log_failure"):
-            lines += [f"\t{line}" for line in failure.getTraceback().splitlines()]
-        self._file.write("\n".join(map(printable, lines)).encode())
+        if event["log_level"] is not LogLevel.debug:
+            self._file.write(log_text(event).encode())
+
+
+def log_text(event: LogEvent) -> str:
+    """One line, and a traceback if there is one."""
+    lines = [f"{_timestamp(event['log_time'])} {event['log_level'].name:5} {formatEvent(event)}"]
+    if failure := event.get("log_failure"):
+        lines += [f"    {line}" for line in failure.getTraceback().splitlines()]
+    return "\n".join(map(printable, lines))

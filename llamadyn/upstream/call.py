@@ -1,10 +1,13 @@
 """One HTTP request to the upstream, which can be paused, timed out and cut in any phase."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 from hyperlink import EncodedURL
+from service_identity import VerificationError
 from treq.client import HTTPClient
+from treq.cookies import IndexableCookieJar
 from twisted.internet import error
 from twisted.internet.defer import Deferred, succeed
 from twisted.internet.interfaces import IConsumer
@@ -54,10 +57,39 @@ class _Body:
     resumeProducing = stopProducing = pauseProducing
 
 
+class _NoCookies(IndexableCookieJar):
+    """A cookie would pass from one client's request to another's."""
+
+    def add_cookie_header(self, request: object) -> None:
+        pass
+
+    def extract_cookies(self, response: object, request: object) -> None:
+        pass
+
+
+_NO_COOKIES = _NoCookies()
+
+
+class FixedURL(EncodedURL):
+    """treq encodes a URL for every request, at a tenth of a small request's whole cost."""
+
+    @cached_property
+    def _text(self) -> str:
+        return EncodedURL.from_text(super().to_text()).to_uri().to_text()
+
+    def to_uri(self) -> EncodedURL:
+        return self
+
+    def to_text(self, with_password: bool = False) -> str:
+        return self._text
+
+
 def _cause(failure: Failure) -> str:
     """Twisted wraps the error that says what happened."""
     if reasons := getattr(failure.value, "reasons", None):
         return _cause(reasons[0])
+    if isinstance(failure.value, VerificationError):
+        return "its TLS certificate is for another name"
     return failure.getErrorMessage().rstrip(".") or type(failure.value).__name__
 
 
@@ -80,12 +112,12 @@ class Call(Protocol):
         self, method: str, url: EncodedURL, headers: Headers, body: bytes = b""
     ) -> Deferred[IResponse]:
         def request() -> None:
-            # A client of its own, so that no cookie passes from one request to the next.
-            self._requesting = HTTPClient(self._lease.agent()).request(
+            self._requesting = HTTPClient(self._lease.agent(), _NO_COOKIES).request(
                 method,
                 url,
                 headers=headers,
                 data=_Body(body) if body else None,
+                cookies=_NO_COOKIES,
                 allow_redirects=False,
                 unbuffered=True,
                 reactor=self._connections.reactor,

@@ -11,7 +11,7 @@ from twisted.web.http_headers import Headers
 from twisted.web.iweb import IResponse
 
 from llamadyn.config.settings import Settings
-from llamadyn.upstream.call import Call
+from llamadyn.upstream.call import Call, FixedURL
 from llamadyn.upstream.connections import Connections
 from llamadyn.upstream.headers import credentials_of, for_client, redact
 from llamadyn.upstream.survey import Model, Survey, confirm_prefill, listed_models, survey
@@ -50,7 +50,7 @@ class Upstream:
         self._profiles: dict[str, Profile] = {}
 
     def url(self, path: str) -> EncodedURL:
-        return EncodedURL.from_text(self._backend.base_url + path)
+        return FixedURL.from_text(self._backend.base_url + path)
 
     def route(self, path: str) -> EncodedURL:
         """The URL of a guarded route."""

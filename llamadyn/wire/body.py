@@ -18,8 +18,8 @@ class BrokenReply(APIError):
 
 
 class BodyReader:
-    def __init__(self, request: GuardedRequest, take: Callable[[JSONObject, bytes], bool]) -> None:
-        """`take` gets each chunk with its bytes, and says whether it has had enough."""
+    def __init__(self, request: GuardedRequest, take: Callable[[bytes], bool]) -> None:
+        """`take` gets each chunk's frame, and says whether it has had enough."""
         self._request = request
         self._take = take
         self._events: EventParser | None = None
@@ -44,10 +44,13 @@ class BodyReader:
             self._take_events(self._events.finish())
         elif self._whole:
             for chunk in self._request.chunks_of(_parse(bytes(self._whole))):
-                self._take(_checked(chunk), dumps(chunk))
+                self._take(dumps(chunk))
 
     def _take_events(self, events: list[bytes]) -> bool:
-        return any(event == DONE or self._take(_checked(_parse(event)), event) for event in events)
+        for event in events:  # noqa: SIM110 (a generator costs a call for each token)
+            if event == DONE or self._take(event):
+                return True
+        return False
 
 
 def _parse(data: bytes) -> Any:
@@ -62,9 +65,11 @@ def _garbled(data: bytes) -> BrokenReply:
     return BrokenReply.ours(502, "upstream_garbled", f"The upstream sent no reply, but {shown!r}.")
 
 
-def _checked(chunk: Any) -> JSONObject:
+def read_chunk(frame: bytes) -> JSONObject:
+    """Raises BrokenReply if the frame is an error, or no chunk."""
+    chunk = _parse(frame)
     if not isinstance(chunk, dict):
-        raise _garbled(dumps(chunk))
+        raise _garbled(frame)
     if error := chunk.get("error"):
         code = member(error, "code", int)
         raise BrokenReply(code if code and 400 <= code < 600 else 502, dumps({"error": error}))

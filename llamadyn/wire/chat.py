@@ -12,6 +12,7 @@ from llamadyn.wire.dialects import Dialect
 from llamadyn.wire.errors import bad_request
 from llamadyn.wire.jsonio import JSONObject, dumps, loads
 from llamadyn.wire.messages import read_messages
+from llamadyn.wire.plain import joined_chunks
 from llamadyn.wire.request import GuardedRequest, Prefill
 from llamadyn.wire.sse import DONE
 
@@ -108,7 +109,7 @@ class ChatRequest(GuardedRequest):
         return chunks_of_completion(reply) if isinstance(reply, dict) else []
 
     def whole_reply(self, frames: Iterable[bytes], dialect: Dialect) -> bytes:
-        completion = assemble(map(loads, frames))
+        completion = assemble(joined_chunks(frames))
         for choice in completion["choices"]:
             message = choice["message"]
             if dialect.continues and not isinstance(message["content"], list):

@@ -1,5 +1,6 @@
 """Server-sent events: bytes in, the data of each event out."""
 
+import re
 from codecs import BOM_UTF8
 
 from llamadyn.wire.errors import too_large
@@ -7,6 +8,8 @@ from llamadyn.wire.errors import too_large
 DONE = b"[DONE]"
 # Room for a generated image in one delta.
 MAX_FRAME_BYTES = 16 << 20
+# What a read nearly always holds.
+_ONE_EVENT = re.compile(rb"data: (\{[^\r\n]*+(?<=\}))\n\n")
 
 
 def encode_event(data: bytes) -> bytes:
@@ -20,6 +23,11 @@ class EventParser:
         self._after_cr = False
 
     def feed(self, received: bytes) -> list[bytes]:
+        idle = not (self._line or self._data or self._after_cr)
+        if idle and (single := _ONE_EVENT.fullmatch(received)) and len(received) < MAX_FRAME_BYTES:
+            return [single[1]]
+        if not received:
+            return []
         if self._after_cr:
             received = received.removeprefix(b"\n")
         self._after_cr = received.endswith(b"\r")
