@@ -72,6 +72,7 @@ def _stretch(path: Path, chance: random.Random) -> str:
         return ""
     size = chance.randint(*STRETCH_CHARACTERS)
     start = chance.randint(0, max(0, len(text) - size))
+    start = text.rfind("\n", max(0, start - size), start) + 1 or start
     return text[start : start + size]
 
 

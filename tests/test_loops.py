@@ -171,6 +171,7 @@ class InexactLoopTests(LoopCase):
         statements = block(5).splitlines(keepends=True)
         for text in (
             "0, " * 3000,
+            "| name |" + " " * 3000,
             ("0 " * 32 + "\n") * 200,
             numbered("#, ", 12000),
             numbered("| # | # |\n", 5000),
@@ -208,6 +209,13 @@ class HealthyTests(LoopCase):
         self.assertHealthy(*(mark * width for mark in "═-=*#█ " for width in (120, 300)))
         for columns, cell in product((12, 40), ("---|", " :---: |", "-" * 30 + "|")):
             self.assertHealthy("|" + cell * columns + "\n")
+
+    def test_blank_lines(self):
+        self.assertHealthy("<ul>" + "\n" * 150 + "</ul>")
+
+    def test_padded_tables(self):
+        rows = ("Option", "-" * 900, words(900).strip(), "short")
+        self.assertHealthy("".join(f"| name | {cell:900} |\n" for cell in rows))
 
     def test_grids(self):
         cells = "0 ", "0, ", "0", "0.0, ", ". ", "| 0 ", "|   ", "⬜", "None, ", "X ", "口"
@@ -283,9 +291,14 @@ class HealthyTests(LoopCase):
         widths = random.Random(0).choices(range(300), k=200)
         self.assertHealthy("".join(" " * width + words(12, n) for n, width in enumerate(widths)))
 
+    def test_indented_data_is_not_prose(self):
+        self.assertHealthy((" " * 28 + "(4, 'line'),\n" + " " * 28 + "(5, 'line'),\n") * 8)
+
     def test_triangles(self):
         for piece in "* ", "1 ", "0.0, ", "../":
             self.assertHealthy("".join(piece * n + "\n" for n in range(30)))
+        for value in "int, ", "State.START,", "CQAJAAkA":
+            self.assertHealthy("".join(f"row_{n} = [{value * n}]\n" for n in range(10)))
         self.assertHealthy("".join(f"node{'.next' * n} = Node({n})\n" for n in range(7)))
 
     def test_real_outputs(self):

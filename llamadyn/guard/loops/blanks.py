@@ -6,7 +6,7 @@ from llamadyn.guard.loops.tape import Suspicion, Tape
 
 # Read backwards, so "n\" is an escaped newline.
 _BLANKS = re.compile(rb"(?:\s|[nrt]\\)*")
-# Deep indentation and the padding of a wide table stay under these.
+# Deep indentation stays under these. A table's padding is left to the rule for exact repeats.
 _DOUBT_BYTES = 96
 _STOP_BYTES = 512
 
@@ -18,7 +18,7 @@ class Blanks:
     def examine(self) -> Suspicion | None:
         tape = self._tape
         blanks = _BLANKS.match(tape.recent[: -2 * _STOP_BYTES : -1].removeprefix(b"\\"))
-        if not blanks or (size := blanks.end()) < _DOUBT_BYTES:
+        if not blanks or (size := blanks.end()) < _DOUBT_BYTES or tape.in_table_row():
             return None
         start = tape.position - size
         stop_at = tape.position if size >= _STOP_BYTES else start + 2 * _STOP_BYTES

@@ -5,7 +5,8 @@ import re
 from llamadyn.guard.loops.looks import has_words
 from llamadyn.guard.loops.tape import Suspicion, Tape
 
-_STUTTER = re.compile(rb"([-_ .A-Z][\w .,-]{2,23}?)\1\1+")
+# No commas: lists of one value, such as the types of a tuple, come in every length.
+_STUTTER = re.compile(rb"([-_ .A-Z][\w .-]{2,23}?)\1\1+")
 # In snake_case or camelCase.
 _NAME_PART = re.compile(rb"_\w+|(?:[A-Z][a-z]+)+")
 _LINE_END = re.compile(rb"\n|\\n")
@@ -19,7 +20,7 @@ _PHRASE_COPIES = 8
 
 def _is_wordy(piece: bytes) -> bool:
     """Triangles of stars or numbers grow too, and so may the runs in base64."""
-    return has_words(piece.decode()) and not (piece.isalnum() and piece.isupper())
+    return has_words(piece.decode()) and (not piece.isalnum() or bool(_NAME_PART.fullmatch(piece)))
 
 
 class Growth:

@@ -19,6 +19,8 @@ _CHARACTERS_PER_CODE_MARK = 40
 
 def has_words(text: str) -> bool:
     """One letter over and over is a drawing or padding."""
+    if not _LETTER.search(text):
+        return False
     return len(set(_LETTER.findall(_NOT_WORDS.sub("", _ESCAPE.sub(" ", text))))) > 1
 
 
@@ -33,4 +35,4 @@ def has_figures(text: str) -> bool:
 
 def is_prose(text: str) -> bool:
     marks = len(_CODE_MARK.findall(text))
-    return marks * _CHARACTERS_PER_CODE_MARK < len(text) and has_words(text)
+    return marks * _CHARACTERS_PER_CODE_MARK < len(" ".join(text.split())) and has_words(text)

@@ -31,8 +31,10 @@ PROSE = Patience(((9, 280), (4.2, 360), (3.1, 720)), doubt_share=0, wary_share=0
 CODE = Patience(((17, 440), (12.5, 540), (6, 1200), (3.4, 1800)), doubt_share=0.2, wary_share=0.6)
 # A time, a port or a formula, many times on one line: unlike a zero, it fills no array.
 COMPOUND = Patience(((24, 320),), doubt_share=0.2)
-# Dividers and table rules as wide as any screen.
+# Dividers and table rules as wide as any screen, and the blank lines that templates leave.
 DIVIDER = Patience(((66, 420), (3.4, 20000)), doubt_share=0.3, in_characters=True)
+# A formatter pads each cell of a table to the widest: real files reach 640 characters.
+PADDING = Patience(((1, 2000),), doubt_share=0.3)
 # Game boards, drawings and blank forms of 64 rows.
 DRAWING = Patience(((66, 160), (3.4, 20000)), doubt_share=0.3, in_characters=True)
 # An array of 1,024 zeros, a grid of 128 rows, or the base64 of a blank image.

@@ -44,6 +44,8 @@ class ExactRepeats:
     def _kind(self, unit: str) -> Patience:
         if _BASE64.fullmatch(unit):
             return patience.VALUES
+        if set(unit) in ({" "}, {"-"}, {"="}) and self._tape.in_table_row():
+            return patience.PADDING
         if has_words(unit):
             return patience.PROSE if not self._tape.in_code() and is_prose(unit) else patience.CODE
         if "," in unit:
@@ -51,7 +53,8 @@ class ExactRepeats:
         spaced = unit.replace("\\n", "\n")
         values = set(_VALUE.findall(spaced))
         if not values or unit.isalnum():
-            return patience.DRAWING if "\n" in spaced else patience.DIVIDER
+            has_rows = "\n" in spaced and not spaced.isspace()
+            return patience.DRAWING if has_rows else patience.DIVIDER
         is_compound = len(values) > 1 and "\n" not in spaced and _JOINER.search(spaced)
         return patience.COMPOUND if is_compound else patience.VALUES
 

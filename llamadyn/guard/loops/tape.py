@@ -10,6 +10,7 @@ STEP = 12
 DIGITS = b"0123456789"
 # A position that no text reaches.
 NEVER = 1 << 62
+_LONGEST_ROW = 8192
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
@@ -44,6 +45,10 @@ class Tape:
         """Where the last `size` bytes start."""
         since = self.recent[max(0, len(self.recent) - size) :]
         return self.offset - len(since.translate(None, _CONTINUATION_BYTES))
+
+    def in_table_row(self) -> bool:
+        line = self.recent[-_LONGEST_ROW:].replace(b"\\n", b"\n").rpartition(b"\n")[2]
+        return b"|" in line or b"+-" in line or b"+=" in line
 
     def in_code(self) -> bool:
         # The line being written may yet turn out to close the block, so ask a little way back.
