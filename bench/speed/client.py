@@ -15,6 +15,10 @@ CHAT = "/v1/chat/completions"
 _TOKEN = re.compile(rb'"content": ?"[^"]')
 
 
+class NotExact(Exception):
+    pass
+
+
 @dataclass
 class Reply:
     text: str = ""
@@ -66,7 +70,7 @@ class Response:
 
     def check(self, order: Order) -> None:
         if not (reply := self.reply()).is_exactly(order):
-            raise SystemExit(f"The reply to {order} is not exact: {self.status}, {reply}")
+            raise NotExact(f"The reply to {order} is not exact: {self.status}, {reply}")
 
 
 class Client:

@@ -11,11 +11,11 @@ from collections.abc import Awaitable, Callable
 from statistics import median
 
 from bench.speed import texts
-from bench.speed.client import CHAT
+from bench.speed.client import CHAT, NotExact
 from bench.speed.framing import MB
 from bench.speed.orders import Order
 from bench.speed.processes import Server, llamadyn, scratch
-from bench.speed.tables import Table, against
+from bench.speed.tables import Table, against, figure, note
 from bench.speed.workloads import in_turn, not_streamed
 from tests.support.process import BIN
 
@@ -30,7 +30,13 @@ _ROUTES = (
     ("Tool call, not streamed", "", "tool", not_streamed, CHAT),
     ("`/completion`", "", "prose", Order.completion, "/completion"),
 )
-_TEXTS = {"prose": "Prose", "code": "Code", "repetitive": "Repetitive", "tool": "Tool arguments"}
+_TEXTS = {
+    "prose": "Prose",
+    "code": "Code",
+    "repetitive": "Repetitive",
+    "cyclic": "Cyclic",
+    "tool": "Tool arguments",
+}
 
 
 async def routes() -> list[Table]:
@@ -45,21 +51,30 @@ async def routes() -> list[Table]:
     return [table]
 
 
+async def _growth(kind: str, body: Callable[[Order], bytes]) -> list[object]:
+    samples = {10_000: [], 100_000: []}
+    with llamadyn() as server:
+        for _, length in itertools.product(range(_ROUNDS), samples):
+            orders = [Order(kind, length) for _ in range(100_000 // length)]
+            try:
+                spent, _ = await in_turn(server, orders, body)
+            except NotExact as error:
+                note(str(error))
+                return ["", "", "", against("an exact reply", False), ""]
+            samples[length].append(spent / 100_000 * 1e6)
+        peak = server.peak_mb()
+    short, long = map(median, samples.values())
+    verdict = against(f"{_MOST_GROWTH}x", long / short <= _MOST_GROWTH)
+    return [short, long, f"{long / short:.2f}x", verdict, peak]
+
+
 async def scaling() -> list[Table]:
     sizes = ["CPU per token at 10,000, µs", "At 100,000, µs"]
     table = Table(["Reply", *sizes, "Ratio", "Target", "Peak memory, MB"])
     forms = {"streamed": Order.chat, "not streamed": not_streamed}
     for kind, form in itertools.product(_TEXTS, forms):
-        samples = {10_000: [], 100_000: []}
-        with llamadyn() as server:
-            for _, length in itertools.product(range(_ROUNDS), samples):
-                orders = [Order(kind, length) for _ in range(100_000 // length)]
-                spent, _ = await in_turn(server, orders, forms[form])
-                samples[length].append(spent / 100_000 * 1e6)
-            peak = server.peak_mb()
-        short, long = map(median, samples.values())
-        verdict = against(f"{_MOST_GROWTH}x", long / short <= _MOST_GROWTH)
-        table.add(f"{_TEXTS[kind]}, {form}", short, long, f"{long / short:.2f}x", verdict, peak)
+        table.add(f"{_TEXTS[kind]}, {form}", *await _growth(kind, forms[form]))
+        note(" ".join(map(figure, table.rows[-1])))
     return [table]
 
 
@@ -69,7 +84,7 @@ async def _relayed(server: Server, body: bytes, path: str, expected: bytes) -> f
         response = await client.ask(body, path)
         seconds = time.perf_counter() - started
     if response.body != expected:
-        raise SystemExit(f"{path} was not relayed exactly: {response.status}, {response.body[:99]}")
+        raise NotExact(f"{path} was not relayed exactly: {response.status}, {response.body[:99]}")
     return seconds
 
 

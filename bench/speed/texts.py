@@ -5,6 +5,7 @@ import random
 import re
 import sysconfig
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from pydoc_data.topics import topics
 
@@ -36,7 +37,7 @@ def _code() -> list[str]:
 
 
 @cache
-def _repetitive() -> list[str]:
+def _repetitive(even_runs: bool) -> list[str]:
     """Runs of log lines, table rows, tests and records that differ only in their numbers."""
     forms = (
         "DEBUG worker-{0} finished batch {1} in {2} ms\n",
@@ -45,9 +46,10 @@ def _repetitive() -> list[str]:
         '{{"id": {1}, "shard": {0}, "size": {2}, "active": true}},\n',
     )
     chance = random.Random(0)
+    runs = ([form] * (40 if even_runs else chance.randint(20, 60)) for form in forms * 75)
     lines = (
-        forms[row // 40 % len(forms)].format(chance.randrange(8), row, chance.randrange(1000))
-        for row in range(12_000)
+        form.format(chance.randrange(8), row, chance.randrange(1000))
+        for row, form in enumerate(chain.from_iterable(runs))
     )
     return tokens("".join(lines))
 
@@ -66,7 +68,11 @@ def code(seed: int, count: int) -> list[str]:
 
 
 def repetitive(seed: int, count: int) -> list[str]:
-    return _slice(_repetitive(), seed, count)
+    return _slice(_repetitive(False), seed, count)
+
+
+def cyclic(seed: int, count: int) -> list[str]:
+    return _slice(_repetitive(True), seed, count)
 
 
 def json_block(seed: int, count: int) -> list[str]:
@@ -83,6 +89,7 @@ KINDS = {
     "prose": prose,
     "code": code,
     "repetitive": repetitive,
+    "cyclic": cyclic,
     "json": json_block,
     "tool": tool_arguments,
 }
@@ -90,4 +97,4 @@ KINDS = {
 
 def load() -> None:
     """Takes a second or two, which should not fall inside a measurement."""
-    _prose(), _code(), _repetitive()
+    _prose(), _code(), _repetitive(False), _repetitive(True)
