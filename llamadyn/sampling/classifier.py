@@ -12,7 +12,7 @@ from llamadyn.sampling.prose import prose
 # Cool sampling does a chat little harm, where warm sampling spoils an edit.
 WHEN_UNSURE = "strict_code"
 # Below this, guesses were wrong more often than right in cross-validation.
-SURE_ENOUGH = 0.45
+SURE_ENOUGH = 0.4
 # An agent sends the same words on every turn of a tool loop.
 REMEMBERED_TEXTS = 128
 
