@@ -40,7 +40,7 @@ def outer(items: list[T], count: int) -> list[T]:
 
 def text_parts(message: Message) -> list[str]:
     """A plain string is one part. Images are stepped over, not copied."""
-    if memoryview(message.content)[:1] != b"[":
+    if bytes(memoryview(message.content)[:1]) != b"[":
         return _string(message.content)
     try:
         parts = _decode_parts(message.content)
@@ -51,7 +51,7 @@ def text_parts(message: Message) -> list[str]:
 
 def _string(value: Raw) -> list[str]:
     data = memoryview(value)
-    if data[:1] != b'"':
+    if bytes(data[:1]) != b'"':
         return []
     if len(data) > 2 * END_SIZE + _SEAM_REACH:
         cuts = END_SIZE, len(data) - END_SIZE
