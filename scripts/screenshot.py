@@ -1,6 +1,6 @@
 """Draws the README's picture from the real program: python -m scripts.screenshot
 
-It runs `twist llamadyn --demo` on a pseudo-terminal, selects a request that was repaired, and
+It runs `twist llamadyn --demo` on a pseudo-terminal, selects a request that looped, and
 writes the screen as SVG.
 """
 
