@@ -34,6 +34,8 @@ def _report(settings: Settings, arguments: argparse.Namespace) -> int:
 def _check(settings: Settings, arguments: argparse.Namespace) -> int:
     from llamadyn.check import run_check
 
+    if arguments.config and not settings.config_path.exists():
+        raise ConfigError(f"{settings.config_path} does not exist")
     return run_check(settings, " ".join(arguments.text), arguments.model, arguments.temperature)
 
 
@@ -66,8 +68,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parser().parse_args(argv)
     try:
         path = arguments.config or default_config_path()
-        if arguments.config and not path.expanduser().exists():
-            raise ConfigError(f"{path} does not exist")
         settings = load_settings(path, arguments.provider, arguments.port)
         status: int = arguments.run(settings, arguments)
     except (ConfigError, OSError) as error:

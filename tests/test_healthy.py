@@ -160,6 +160,6 @@ class ExactnessTests(ProxyTestCase):
     def test_a_clean_request_leaves_nothing_behind_and_reuses_its_connection(self):
         self.start(says("One"), says("Two"))
         self.assertEqual((self.stream().text, self.chat().text), ("One", "Two"))
-        self.assertEqual(len(self.network.links[9091]), 1)
+        self.assertEqual(len(self.network.open_links(9091)), 1)
         self.assertEqual(self.retry_log, [])
         self.assert_nothing_is_left()

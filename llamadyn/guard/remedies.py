@@ -120,7 +120,8 @@ class Remedies:
         """Penalties see the prompt too, and would corrupt the names copied from it."""
         two_periods = max(_SHORT_WINDOW, 2 * failure.period_tokens)
         dry = repeat = two_periods
-        if kept := failure.kept.tokens:
+        if failure.kept.prefill:
+            kept = max(1, failure.kept.tokens)
             dry = min(kept, max(_CONTINUATION_WINDOW, 2 * two_periods))
             repeat = min(kept, _SHORT_WINDOW if "dry_multiplier" in fields else two_periods)
         windows = {"dry_penalty_last_n": dry} if "dry_multiplier" in fields else {}
@@ -144,7 +145,7 @@ class Remedies:
     def _higher_cap(self, failure: Failure) -> JSONObject | None:
         old = failure.old_cap
         cap = min(int(old * self.retry.max_tokens_retry_multiplier), self.retry.max_tokens_ceiling)
-        writes_again = not failure.kept.tokens or failure.fault.place == "exact"
+        writes_again = not failure.kept.prefill or failure.fault.place == "exact"
         return {CAP: cap} if cap >= (old * _WORTHWHILE_RISE if writes_again else old + 1) else None
 
     def _temperature(self, plan: Plan) -> float:

@@ -96,9 +96,9 @@ def _cause(failure: Failure) -> str:
 class Call(Protocol):
     """`send`, then `read`; and `close`, however those went."""
 
-    def __init__(self, connections: Connections) -> None:
+    def __init__(self, connections: Connections, pooled: bool = True) -> None:
         self._connections = connections
-        self._lease = Lease(connections)
+        self._lease = Lease(connections, pooled)
         self.watchdog = Watchdog(connections.reactor, self._time_out)
         self._requesting: Deferred[Any] | None = None
         self._response: IResponse | None = None
@@ -132,7 +132,7 @@ class Call(Protocol):
             unanswered = (RequestTransmissionFailed, ResponseNeverReceived)
             if self._waiting and self._lease.reused and failure.check(*unanswered):
                 # The server closed a pooled connection just as we wrote to it.
-                self._lease = Lease(self._connections, fresh=True)
+                self._lease = Lease(self._connections, pooled=False)
                 request()
                 return
             self._requesting = None

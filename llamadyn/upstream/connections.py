@@ -56,10 +56,10 @@ class Lease:
     as long as a write or a TLS goodbye is pending.
     """
 
-    def __init__(self, connections: Connections, fresh: bool = False) -> None:
+    def __init__(self, connections: Connections, pooled: bool) -> None:
         self._connections = connections
-        self._pool = HTTPConnectionPool(connections.reactor, False) if fresh else connections.pool
-        self.persistent = not fresh
+        self._pool = connections.pool if pooled else HTTPConnectionPool(connections.reactor, False)
+        self.persistent = pooled
         self._protocol: Any = None
         self.reused = False
 

@@ -142,7 +142,8 @@ class Upstream:
 
     async def ask(self, credentials: Headers, path: str, body: JSONObject | None) -> Any:
         """The JSON at `path`, or None if it has none. Raises APIError if that cannot be told."""
-        call = Call(self.connections)
+        # Polling through the pool would keep its idle connections open for ever.
+        call = Call(self.connections, pooled=False)
         headers = credentials.copy()
         headers.setRawHeaders(b"Content-Type", [b"application/json"])
         try:
