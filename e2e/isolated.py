@@ -9,6 +9,7 @@ import tempfile
 from itertools import product
 from pathlib import Path
 from typing import Any
+from urllib.error import URLError
 
 from twisted.internet.task import react
 from twisted.internet.threads import deferToThread
@@ -49,8 +50,12 @@ async def drive(reactor: Any, agent: Agent, delivery: str) -> list[str]:
         f"[server]\nupstream_url = http://127.0.0.1:{port.getHost().port}\n"
         f"delivery = {delivery}\n[classification]\noverride_client = {agent.override_client}\n"
     )
-    await deferToThread(converse, agent, config)
-    await port.stopListening()
+    try:
+        await deferToThread(converse, agent, config)
+    except URLError:
+        return [f"the proxy did not start:\n{(agent.home / 'output').read_text()}"]
+    finally:
+        await port.stopListening()
     requests = [json.dumps(attempt.request) + "\n" for attempt in model.attempts]
     (agent.home / "upstream.jsonl").write_text("".join(requests))
     return checks.problems(agent, model, agent.home / "retry_log_local.jsonl")
