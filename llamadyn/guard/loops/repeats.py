@@ -1,7 +1,7 @@
 """Rules for a unit that comes again and again: exactly, or with other numbers in it."""
 
 import re
-from string import digits
+from string import digits, whitespace
 
 from llamadyn.guard.loops import patience
 from llamadyn.guard.loops.looks import NUMBER, has_words, is_numbered_item, is_prose
@@ -53,7 +53,7 @@ class ExactRepeats:
         spaced = unit.replace("\\n", "\n")
         values = set(_VALUE.findall(spaced))
         if not values or unit.isalnum():
-            has_rows = "\n" in spaced and not spaced.isspace()
+            has_rows = "\n" in spaced and spaced.strip(whitespace + "\\")
             return patience.DRAWING if has_rows else patience.DIVIDER
         is_compound = len(values) > 1 and "\n" not in spaced and _JOINER.search(spaced)
         return patience.COMPOUND if is_compound else patience.VALUES
