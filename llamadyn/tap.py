@@ -101,7 +101,7 @@ def _make_service(options: Options) -> IService:
         settings = load_settings(path, options["provider"], options["port"])
         if write_default_config(settings.config_path):
             notes.append(f"Wrote a new config with every default to {settings.config_path}")
-    proxy = ProxyService(reactor, settings, replay=options["demo"])
+    proxy = ProxyService(reactor, settings, replay=bool(options["demo"]))
     lines = [printable(line) for line in _description(settings, proxy.hub.instance) + notes]
     if options["dashboard"]:
         print(*lines, sep="\n", flush=True)

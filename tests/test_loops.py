@@ -246,6 +246,12 @@ class HealthyTests(LoopCase):
         ):
             self.assertHealthy(numbered(template, count))
 
+    def test_measurements_of_any_length(self):
+        chance = random.Random(0)
+        for row in ("{},{}.{}\n", '  {{"id": {}, "price": {}, "stock": {}}},\n'):
+            rows = (row.format(n, *chance.sample(range(1000), 2)) for n in range(5000))
+            self.assertHealthy("".join(rows))
+
     def test_blocks_that_differ_in_a_name(self):
         names = words(600).lower().replace(".", "").split()[:60]
         self.assertHealthy("".join(f"def test_{name}():\n{block(6)}\n" for name in names))

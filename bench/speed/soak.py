@@ -23,9 +23,6 @@ _SETTINGS = "stall_timeout = 2\nfirst_token_timeout = 3"
 _HANG_SECONDS = 30
 # The proxy keeps an idle upstream connection for a minute.
 _IDLE_SECONDS = 62
-# Its health poll, every 5 s, uses the oldest idle connection. So this many never time out, and
-# each has a timer.
-_KEPT_BY_POLLING = 12
 # The allocator is still settling during the first batches.
 _SETTLED_BATCH = 3
 _MOST_GROWTH_MB = 5
@@ -163,8 +160,8 @@ def _verdicts(states: list[AtRest], wrong: int, tracebacks: int) -> Table:
         ("Wrong outcomes", wrong, 0),
         ("Tracebacks in the log", tracebacks, 0),
         ("Replies left running", max(state.generating for state in states), 0),
-        ("Sockets gained", last.sockets - first.sockets, _KEPT_BY_POLLING),
-        ("Timers gained", last.timers - first.timers, _KEPT_BY_POLLING),
+        ("Sockets gained", last.sockets - first.sockets, 0),
+        ("Timers gained", last.timers - first.timers, 0),
         (
             f"Memory gained after batch {_SETTLED_BATCH}, MB",
             last.memory_mb - states[_SETTLED_BATCH].memory_mb,

@@ -123,6 +123,8 @@ class Journal:
         self, outcome: Outcome, usage: JSONObject | None = None, error: str | None = None
     ) -> None:
         self._ticker.drop(self._number)
+        # Attempts refer back to us, and a cycle would keep whole replies until a full collection.
+        attempts, self._attempts = self._attempts, []
         self._hub.publish(
             events.RequestFinished(
                 self._number,
@@ -137,7 +139,7 @@ class Journal:
                 error and error[:_LONGEST_TEXT],
                 count(usage, "prompt_tokens"),
                 count(usage, "completion_tokens"),
-                sum(attempt.new_tokens for attempt in self._attempts),
+                sum(attempt.new_tokens for attempt in attempts),
                 self._saved,
             )
         )

@@ -51,21 +51,18 @@ class GuardedReply:
         self._watches: dict[int, Watch] = {}
         self._scope: PenaltyScope | None = None
         self._checking = True
-        kept = Delta(reasoning=plan.kept.reasoning, content=plan.kept.content)
-        self.draft.add(kept)
+        self.draft.add(Delta(reasoning=plan.kept.reasoning, content=plan.kept.content))
         try:
-            self._start_watching(kept)
+            self._start_watching(plan)
         except Exception:
             self._stop_checking()
 
-    def _start_watching(self, kept: Delta) -> None:
-        plan = self._plan
-        after_loop = plan.cause is not None and plan.cause.issue == "repetition"
-        # What has been kept cannot be taken back, so it must not set the detector off.
-        if self._watch(0, wary=after_loop).add(kept, [], 0) and after_loop:
-            self._watch(0).add(kept, [], 0)
+    def _start_watching(self, plan: Plan) -> None:
+        watch = self._watch(0, wary=any(cause.issue == "repetition" for cause in plan.causes))
+        watch.reasoning.feed_kept(plan.kept.reasoning)
+        watch.content.feed_kept(plan.kept.content)
         if plan.cause and plan.penalised and self._policy.continues:
-            self._scope = PenaltyScope(self.draft, self._watches[0], plan.cause, plan.retries)
+            self._scope = PenaltyScope(self.draft, watch, plan.cause, plan.retries)
 
     def _watch(self, choice: int, wary: bool = False) -> Watch:
         rules = self._rules

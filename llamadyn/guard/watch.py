@@ -29,6 +29,11 @@ class Track:
             self._calls.feed(text)
         return self.loops.feed(text) if self.loops else None
 
+    def feed_kept(self, text: str) -> None:
+        if self.loops and text:
+            self.loops.excuse_kept(text)
+        self.feed(text)
+
     @property
     def calls_from(self) -> int:
         """Where the text turns into tool calls."""

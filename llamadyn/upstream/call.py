@@ -1,16 +1,13 @@
 """One HTTP request to the upstream, which can be paused, timed out and cut in any phase."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import partial
 from typing import Any
 
 from hyperlink import EncodedURL
 from service_identity import VerificationError
-from treq.client import HTTPClient
-from treq.cookies import IndexableCookieJar
 from twisted.internet import error
-from twisted.internet.defer import Deferred, succeed
-from twisted.internet.interfaces import IConsumer
+from twisted.internet.defer import Deferred
 from twisted.internet.protocol import Protocol, connectionDone
 from twisted.python.failure import Failure
 from twisted.web.client import (
@@ -20,10 +17,10 @@ from twisted.web.client import (
 )
 from twisted.web.http import PotentialDataLoss
 from twisted.web.http_headers import Headers
-from twisted.web.iweb import IBodyProducer, IResponse
-from zope.interface import implementer
+from twisted.web.iweb import IResponse
 
 from llamadyn.upstream.connections import Connections, Lease
+from llamadyn.upstream.requests import request
 from llamadyn.upstream.watchdog import Watchdog
 from llamadyn.wire.errors import APIError, too_large
 
@@ -37,51 +34,6 @@ class Unreachable(APIError):
 
 class TimedOut(APIError):
     """The upstream is there, but silent."""
-
-
-@implementer(IBodyProducer)
-class _Body:
-    """treq's own producer would trickle bytes that we already have through the cooperator."""
-
-    def __init__(self, data: bytes) -> None:
-        self._data = data
-        self.length = len(data)
-
-    def startProducing(self, consumer: IConsumer) -> Deferred[None]:
-        consumer.write(self._data)
-        return succeed(None)
-
-    def pauseProducing(self) -> None:
-        pass
-
-    resumeProducing = stopProducing = pauseProducing
-
-
-class _NoCookies(IndexableCookieJar):
-    """A cookie would pass from one client's request to another's."""
-
-    def add_cookie_header(self, request: object) -> None:
-        pass
-
-    def extract_cookies(self, response: object, request: object) -> None:
-        pass
-
-
-_NO_COOKIES = _NoCookies()
-
-
-class FixedURL(EncodedURL):
-    """treq encodes a URL for every request, at a tenth of a small request's whole cost."""
-
-    @cached_property
-    def _text(self) -> str:
-        return EncodedURL.from_text(super().to_text()).to_uri().to_text()
-
-    def to_uri(self) -> EncodedURL:
-        return self
-
-    def to_text(self, with_password: bool = False) -> str:
-        return self._text
 
 
 def _cause(failure: Failure) -> str:
@@ -111,41 +63,33 @@ class Call(Protocol):
     def send(
         self, method: str, url: EncodedURL, headers: Headers, body: bytes = b""
     ) -> Deferred[IResponse]:
-        def request() -> None:
-            self._requesting = HTTPClient(self._lease.agent(), _NO_COOKIES).request(
-                method,
-                url,
-                headers=headers,
-                data=_Body(body) if body else None,
-                cookies=_NO_COOKIES,
-                allow_redirects=False,
-                unbuffered=True,
-                reactor=self._connections.reactor,
-            )
-            self._requesting.addCallbacks(answered, failed)
-
-        def answered(response: IResponse) -> None:
-            self._requesting, self._response = None, response
-            self._fire(response)
-
-        def failed(failure: Failure) -> None:
-            unanswered = (RequestTransmissionFailed, ResponseNeverReceived)
-            if self._waiting and self._lease.reused and failure.check(*unanswered):
-                # The server closed a pooled connection just as we wrote to it.
-                self._lease = Lease(self._connections, pooled=False)
-                request()
-                return
-            self._requesting = None
-            status = 504 if failure.check(error.TimeoutError) else 502
-            message = (
-                f"No answer from the upstream at {self._connections.base_url}: {_cause(failure)}. "
-                "Check that it is running, and that config.ini has its address."
-            )
-            self._fire(Failure(Unreachable.ours(status, "upstream_unreachable", message)))
-
         self._waiting = waiting = Deferred[IResponse]()
-        request()
+        self._request(method, url, headers, body)
         return waiting
+
+    def _request(self, method: str, url: EncodedURL, headers: Headers, body: bytes) -> None:
+        self._requesting = request(self._lease.agent(), method, url, headers, body)
+        again = partial(self._request, method, url, headers, body)
+        self._requesting.addCallbacks(self._answered, self._unanswered, errbackArgs=(again,))
+
+    def _answered(self, response: IResponse) -> None:
+        self._requesting, self._response = None, response
+        self._fire(response)
+
+    def _unanswered(self, failure: Failure, again: Callable[[], None]) -> None:
+        self._requesting = None
+        never_read = failure.check(RequestTransmissionFailed, ResponseNeverReceived)
+        if self._waiting and self._lease.reused and never_read:
+            # The server closed a pooled connection just as we wrote to it.
+            self._lease = Lease(self._connections, pooled=False)
+            again()
+            return
+        status = 504 if failure.check(error.TimeoutError) else 502
+        message = (
+            f"No answer from the upstream at {self._connections.base_url}: {_cause(failure)}. "
+            "Check that it is running, and that config.ini has its address."
+        )
+        self._fire(Failure(Unreachable.ours(status, "upstream_unreachable", message)))
 
     def read(self, consume: Callable[[bytes], bool | None]) -> Deferred[bool]:
         """Fires with True as soon as `consume` returns true, or with False at the body's end."""

@@ -11,9 +11,10 @@ from twisted.web.http_headers import Headers
 from twisted.web.iweb import IResponse
 
 from llamadyn.config.settings import Settings
-from llamadyn.upstream.call import Call, FixedURL
+from llamadyn.upstream.call import Call
 from llamadyn.upstream.connections import Connections
 from llamadyn.upstream.headers import credentials_of, for_client, redact
+from llamadyn.upstream.requests import FixedURL
 from llamadyn.upstream.survey import Model, Survey, confirm_prefill, listed_models, survey
 from llamadyn.wire.dialects import DIALECTS, GENERIC, Amendments, Dialect
 from llamadyn.wire.errors import APIError

@@ -64,9 +64,10 @@ class StreamWriter(WholeWriter):
         self._back_pressure = BackPressure(response)
         self._status_due = clock.seconds() + STATUS_SECONDS
         self._silent_checks = 0
-        self._ticker = LoopingCall(self._check_silence)
-        self._ticker.clock = clock
-        self._ticker.start(keep_alive / _CHECKS_PER_KEEP_ALIVE, now=False)
+        ticker = LoopingCall(self._check_silence)
+        ticker.clock = clock
+        ticker.start(keep_alive / _CHECKS_PER_KEEP_ALIVE, now=False)
+        self._ticker: LoopingCall | None = ticker
 
     def upstream_answered(self, headers: HeaderList, pause: Callable[[bool], None]) -> None:
         super().upstream_answered(headers, pause)
@@ -103,5 +104,7 @@ class StreamWriter(WholeWriter):
         self._back_pressure.finish_request()
 
     def close(self) -> None:
-        if self._ticker.running:
+        # Kept, the ticker would make a cycle, and the request's body would wait for a collection.
+        if self._ticker is not None:
             self._ticker.stop()
+            self._ticker = None

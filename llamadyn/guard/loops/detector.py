@@ -18,6 +18,8 @@ _FAR_EVERY = 24
 _GRACE = 60
 # This much of an inexact stretch, found in the request, shows that it is being copied.
 _QUOTE_BYTES = 512
+# A retry gets this many bytes to leave the loop, by when the rules have looked past the kept text.
+_FRESH_CHANCE = 260
 _DETAIL_CHARACTERS = 80
 
 
@@ -62,6 +64,7 @@ class LoopDetector:
         self._steps = 0
         self._doubt_until = 0
         self._excused_until = 0
+        self._no_verdict_until = 0
         self._loop: Loop | None = None
 
     def feed(self, text: str) -> Loop | None:
@@ -78,6 +81,10 @@ class LoopDetector:
             self._examine(self._tape.append(piece))
         self._pending = pending[done:] if done else pending
         return self._loop
+
+    def excuse_kept(self, text: str) -> None:
+        """Before feeding the text that a retry goes on from. Only new text can show a loop."""
+        self._no_verdict_until = len(text.encode(errors="replace")) + _FRESH_CHANCE
 
     def _examine(self, chunk: bytes) -> None:
         self._steps += 1
@@ -106,7 +113,7 @@ class LoopDetector:
                 self.doubt_from = suspicion.keep
             if self._tape.offset - suspicion.keep >= 2 * suspicion.period:
                 self._doubt_until = position + _GRACE
-            if position < suspicion.stop_at:
+            if position < max(suspicion.stop_at, self._no_verdict_until):
                 continue
             if self._is_copied(suspicion):
                 self._excuse(suspicion)

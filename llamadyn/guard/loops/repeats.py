@@ -12,11 +12,14 @@ from llamadyn.guard.loops.tape import DIGITS, NEVER, STEP, TAPE_BYTES, Suspicion
 _VALUE = re.compile(r"[\w.]*\w")
 _JOINER = re.compile(r"[:/=+*]")
 _BASE64 = re.compile(r"(?=.*[A-Z])[A-Za-z0-9+/]+")
+_BLANK_ROW = re.compile(r"(?=.*\n)(?:\s*\|){3,12}\s*")
 _BREAK = re.compile(r"\n+|[.!?]\s+|[。！？]")
 # How far the end of the first copy is moved to reach the end of its line or sentence.
 _BREAK_REACH = 16
 # Healthy sentences often share most of their words with the one before, so doubt comes late.
 _DOUBT_COPIES = 1.95
+_COPIES_BETWEEN_LOOKS = 16
+_DIGITS_READ = 18
 
 
 class ExactRepeats:
@@ -52,6 +55,8 @@ class ExactRepeats:
             return patience.VALUES
         spaced = unit.replace("\\n", "\n")
         values = set(_VALUE.findall(spaced))
+        if _BLANK_ROW.fullmatch(spaced) and not self._tape.in_code():
+            return patience.BLANK_ROWS
         if not values or unit.isalnum():
             has_rows = "\n" in spaced and spaced.strip(whitespace + "\\")
             return patience.DRAWING if has_rows else patience.DIVIDER
@@ -69,6 +74,8 @@ class CountingRepeats:
         self._last_digit = -TAPE_BYTES
         self._run: Run | None = None
         self._suspicion: Suspicion | None = None
+        # The run's kind, once that is known to be a kind of data.
+        self._data: Patience | None = None
         self._judge_at = 0
 
     def examine(self, chunk: bytes, far: bool) -> Suspicion | None:
@@ -83,13 +90,13 @@ class CountingRepeats:
             return None
         run = follow(self._run, self._shape, len(added), far and since_digit < TAPE_BYTES)
         if run is not self._run:
-            self._run, self._suspicion, self._judge_at = run, None, 0
+            self._run, self._suspicion, self._data, self._judge_at = run, None, None, 0
         if run and self._judge_at <= run.matched and _is_twice(run):
             self._judge(run)
         return self._suspicion
 
     def _judge(self, run: Run) -> None:
-        """At first sight, and again once three copies show which numbers change."""
+        """At first sight, again once three copies show which numbers change, and for data often."""
         tape = self._tape
         settled = run.matched >= 2 * run.period
         self._judge_at = NEVER if settled else 2 * run.period
@@ -98,10 +105,16 @@ class CountingRepeats:
         unit = self._last_copies(run, 1)
         if not NUMBER.search(unit):
             return
-        changing = self._changing_numbers(run) if settled else 1
+        steps = self._steps(run) if settled else [(1, 1)]
+        kind = self._data or self._kind(unit, changing=sum(last != 0 for _, last in steps))
+        if settled and kind in (patience.NUMBERS, patience.NUMBERED_CODE):
+            # A loop counts in even steps. Measurements do not, and may go on as long as they like.
+            self._data, self._judge_at = kind, run.matched + _COPIES_BETWEEN_LOOKS * run.period
+            if any(before != last for before, last in steps):
+                self._suspicion = None
+                return
         period = len(unit.encode())
-        matched = self._with_digits(run.matched)
-        suspicion = _suspect(tape, matched, period, self._kind(unit, changing), self._wary)
+        suspicion = _suspect(tape, self._with_digits(run.matched), period, kind, self._wary)
         suspicion.variation = "with other numbers"
         self._suspicion = suspicion
 
@@ -116,10 +129,12 @@ class CountingRepeats:
             return patience.COUNTING_PROSE if is_list else patience.NUMBERED_CODE
         return patience.LIST_ITEMS if is_list else patience.COUNTING_PROSE
 
-    def _changing_numbers(self, run: Run) -> int:
-        numbers = NUMBER.findall(self._last_copies(run, 2))
-        each = len(numbers) // 2
-        return sum(a != b for a, b in zip(numbers[-each:], numbers[-2 * each :], strict=False))
+    def _steps(self, run: Run) -> list[tuple[int, int]]:
+        """By how much each number of the unit changed, in the last copy but one and in the last."""
+        numbers = [int(text[-_DIGITS_READ:]) for text in NUMBER.findall(self._last_copies(run, 3))]
+        each = len(numbers) // 3
+        columns = zip(numbers[-3 * each :], numbers[-2 * each :], numbers[-each:], strict=False)
+        return [(second - first, third - second) for first, second, third in columns]
 
     def _last_copies(self, run: Run, copies: int) -> str:
         """With any number that leads up to them, in place of an unfinished one at their end."""
