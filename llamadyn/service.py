@@ -18,6 +18,7 @@ from llamadyn.upstream.server import Upstream
 from llamadyn.web.routes import Root
 from llamadyn.web.running import Running
 from llamadyn.web.site import ProxySite
+from llamadyn.web.transport import EagerServer
 
 # Twisted's default of 50 drops connections when many agents start at once.
 _BACKLOG = 1024
@@ -48,6 +49,7 @@ class ProxyService(Service):
         site = ProxySite(root, settings.server, reactor)
         host = settings.server.listen_host
         self._port = reactor.listenTCP(backend.listen_port, site, _BACKLOG, host)
+        self._port.transport = EagerServer
         address = f"[{host}]" if ":" in host else host
         url = f"http://{address}:{self._port.getHost().port}/v1"
         self.hub.publish(replace(self.hub.instance, listen_url=url))

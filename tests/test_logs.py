@@ -42,6 +42,19 @@ class DiagnosticLogTests(ProxyTestCase):
     def test_evidence_is_logged(self):
         self.assertIn('"a": 1,,', self.log_of(says('```json\n{"a": 1,,}\n```'), says("{}\n```")))
 
+    def test_clean_requests_get_one_line_a_second(self):
+        self.log_of(*[says("Hi")] * 4)
+        self.chat()
+        self.chat()
+        self.network.wait(1)
+        self.chat()
+        lines = [
+            line for line in self.settings.log_path.read_text().splitlines() if "clean" in line
+        ]
+        self.assertEqual(len(lines), 2)
+        self.assertIn("Request 4 (strict_code): clean in 0 ms", lines[1])
+        self.assertIn("(2 more were clean)", lines[1])
+
     def test_missing_usage_is_logged_and_not_taken_for_zero(self):
         self.assertIn("no usage", self.log_of(Reply([frame({"content": "Hi"}, "stop"), DONE])))
         partial = frame({"content": "Hi"}, "stop", usage={"completion_tokens": 1})

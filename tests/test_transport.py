@@ -41,6 +41,8 @@ class UpstreamFaultTests(ProxyTestCase):
                     if phase < 2 and name in ("stall", "pings"):
                         self.assertEqual(response.status, 504)
                         self.assertIn("first_token_timeout", response.error)
+                    elif (name, phase) == ("reset", 0):
+                        self.assertEqual(response.status, 502)
                     else:
                         outcome = (response.text, response.finishes)
                         self.assertEqual(outcome, (TEXT, ["stop"]), (name, phase))

@@ -12,6 +12,8 @@ from llamadyn.telemetry.linefile import LineFile
 from llamadyn.telemetry.text import printable
 from llamadyn.wire.jsonio import dumps
 
+_ROUTINE_SECONDS = 1
+
 
 def _timestamp(seconds: float) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
@@ -53,6 +55,8 @@ class Narrator:
 
     def __init__(self) -> None:
         self._reachable: bool | None = None
+        self._next_routine_at = 0.0
+        self._left_out = 0
 
     def __call__(self, event: Event) -> None:
         match event:
@@ -64,8 +68,19 @@ class Narrator:
                 changes = (f"{c.param}={c.new_value!r}" for c in event.adjustments if c.param)
                 text = f"Request {event.request}, attempt {event.attempt + 1}: {event.issue}"
                 self._say(LogLevel.warn, "; ".join([f"{text}: {event.detail}", *changes]))
+            case RequestFinished(outcome="clean", prompt_tokens=int(), completion_tokens=int()):
+                self._say_routine(event)
             case RequestFinished():
                 self._say(LogLevel.warn if event.error else LogLevel.info, _summary(event))
+
+    def _say_routine(self, event: RequestFinished) -> None:
+        """Under load, these lines would bury the ones that matter."""
+        if event.time < self._next_routine_at:
+            self._left_out += 1
+            return
+        more = f" ({self._left_out} more were clean)" if self._left_out else ""
+        self._next_routine_at, self._left_out = event.time + _ROUTINE_SECONDS, 0
+        self._say(LogLevel.info, _summary(event) + more)
 
     def _say(self, level: LogLevel, text: str) -> None:
         self._log.emit(level, "{text}", text=printable(text))
