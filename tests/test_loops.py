@@ -149,6 +149,11 @@ class InexactLoopTests(LoopCase):
         self.assertStopped(numbered("Attempt # failed, so I will try again. ", 300), 1700)
         self.assertStoppedInAnyForm(numbered("#. Check the logs\n", 900, 41), 2500)
 
+    def test_counters_over_several_items(self):
+        items = ("Check the logs for errors.", "Restart the service.", "Wait for it to come up.")
+        text = "".join(f"{n + 1}. {items[n % 3]}\n" for n in range(40))
+        self.assertIsNotNone(Stream(LEAD + text).loop)
+
     def test_growing_names(self):
         for line, piece in (
             ("    total# = models.DateField(null=True)\n", "_modified"),

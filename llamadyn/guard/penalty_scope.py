@@ -9,7 +9,7 @@ from llamadyn.wire.chunks import Delta
 # Each further retry waits longer, since the last wait was too short.
 _BROKEN_AFTER_LEAST = 80
 _BROKEN_AFTER_MOST = 240
-_PATIENCE_PER_RETRY = 4
+_PATIENCE_PER_RETRY = 8
 
 
 class PenaltyScope:
@@ -45,5 +45,6 @@ class PenaltyScope:
         in_same_code = self._open_code is not None and self._open_code is self._markup.open_fence
         length = self._draft.content_length
         if in_same_code and self._broken_at <= length <= self._watch.content.certain(True):
-            return Mark()
+            # The line that has only begun is still held, and is better written unpenalised.
+            return Mark(content=self.certain)
         return None

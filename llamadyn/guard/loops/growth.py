@@ -3,7 +3,7 @@
 import re
 
 from llamadyn.guard.loops.looks import has_words
-from llamadyn.guard.loops.tape import Suspicion, Tape
+from llamadyn.guard.loops.tape import NEVER, Suspicion, Tape
 
 # No commas: lists of one value, such as the types of a tuple, come in every length.
 _STUTTER = re.compile(rb"([-_ .A-Z][\w .-]{2,23}?)\1\1+")
@@ -36,7 +36,7 @@ class Growth:
         return None
 
     def _staircase(self, piece: bytes, end: int) -> Suspicion | None:
-        """Whether the piece came ever more often in a row, up to too often."""
+        """Whether the piece came ever more often in a row, which is a loop once it is too often."""
         tape = self._tape
         size = len(piece)
         firsts: list[int] = []
@@ -45,16 +45,16 @@ class Growth:
             firsts.append(at)
         steps = sorted(set(firsts[1:]))
         if _NAME_PART.fullmatch(piece):
-            too_long = len(firsts) * size >= _NAME_BYTES and len(steps) >= 2
+            too_long = len(firsts) * size >= _NAME_BYTES
         else:
             too_long = len(firsts) >= _PHRASE_COPIES and len(steps) >= _PHRASE_COPIES // 2
-        if not too_long:
+        if len(steps) < 2:
             return None
         line_ends = _LINE_END.finditer(tape.recent, max(0, steps[0] - _NEWEST), steps[0])
         cut = max((found.end() for found in line_ends), default=steps[0])
         back = len(tape.recent) - cut
         start = tape.position - back
-        stop_at = tape.position - len(tape.recent) + end
+        stop_at = tape.position - len(tape.recent) + end if too_long else NEVER
         period = (steps[-1] - steps[0]) // (len(steps) - 1)
         variation = f"growing by {piece.decode()!r}"
         return Suspicion(start, start, stop_at, tape.offset_before(back), period, variation)

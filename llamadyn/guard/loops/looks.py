@@ -24,8 +24,8 @@ def has_words(text: str) -> bool:
     return len(set(_LETTER.findall(_NOT_WORDS.sub("", _ESCAPE.sub(" ", text))))) > 1
 
 
-def is_numbered_item(text: str) -> bool:
-    return _LIST_MARKER.search(text) is not None
+def list_items(text: str) -> int:
+    return len(_LIST_MARKER.findall(text))
 
 
 def has_figures(text: str) -> bool:

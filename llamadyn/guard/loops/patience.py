@@ -28,17 +28,17 @@ FEWEST_COPIES = 3
 PROSE = Patience(((9, 280), (4.2, 360), (3.1, 720)), doubt_share=0, wary_share=0.6)
 # Real files reach 8 copies of a line (420 bytes) and 3 of a block (2,900 bytes). Debug lines and
 # placeholders, which a model writes more freely, get room for a dozen, or 16 short ones.
-CODE = Patience(((17, 440), (12.5, 540), (5.5, 900), (3.4, 1500)), doubt_share=0.2, wary_share=0.6)
+CODE = Patience(((17, 440), (12.5, 540), (5.5, 900), (3.4, 1500)), doubt_share=0, wary_share=0.6)
 # A time, a port or a formula, many times on one line: unlike a zero, it fills no array.
-COMPOUND = Patience(((24, 320),), doubt_share=0.2)
+COMPOUND = Patience(((24, 320),), doubt_share=0)
 # Dividers and table rules as wide as any screen, and the blank lines that templates leave.
 DIVIDER = Patience(((66, 420), (3.4, 20000)), doubt_share=0.3, in_characters=True)
 # A formatter pads each cell of a table to the widest: real files reach 640 characters.
 PADDING = Patience(((1, 2000),), doubt_share=0.3)
 # Rows of a table with nothing in them: a board has 19 at most, and a form a page of them.
-BLANK_ROWS = Patience(((24, 640),), doubt_share=0.3)
+BLANK_ROWS = Patience(((24, 640),), doubt_share=0.1)
 # Game boards and drawings of 64 rows.
-DRAWING = Patience(((66, 160), (3.4, 20000)), doubt_share=0.3, in_characters=True)
+DRAWING = Patience(((66, 160), (3.4, 20000)), doubt_share=0.1, in_characters=True)
 # An array of 1,024 zeros, a grid of 128 rows, or the base64 of a blank image.
 VALUES = Patience(((130, 6400), (3.4, 36000)), doubt_share=0.5, in_characters=True)
 

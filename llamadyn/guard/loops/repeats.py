@@ -4,7 +4,7 @@ import re
 from string import digits, whitespace
 
 from llamadyn.guard.loops import patience
-from llamadyn.guard.loops.looks import NUMBER, has_words, is_numbered_item, is_prose
+from llamadyn.guard.loops.looks import NUMBER, has_words, is_prose, list_items
 from llamadyn.guard.loops.patience import Patience
 from llamadyn.guard.loops.runs import NEAR_PERIOD, Run, follow
 from llamadyn.guard.loops.tape import DIGITS, NEVER, STEP, TAPE_BYTES, Suspicion, Tape
@@ -122,9 +122,10 @@ class CountingRepeats:
         sample = _upright(unit)
         if not has_words(sample):
             return patience.NUMBERS
-        if changing != 1 or not is_prose(sample.replace("\\n", "\n")):
+        items = list_items(unit * 3) - list_items(unit * 2)
+        if not 0 < changing <= max(1, items) or not is_prose(sample.replace("\\n", "\n")):
             return patience.NUMBERED_CODE
-        is_list = is_numbered_item(unit * 2)
+        is_list = items > 0
         if self._tape.in_code():
             return patience.COUNTING_PROSE if is_list else patience.NUMBERED_CODE
         return patience.LIST_ITEMS if is_list else patience.COUNTING_PROSE
