@@ -68,6 +68,14 @@ class ContinuationTests(ProxyTestCase):
         finished = self.published(RequestFinished)[0]
         self.assertEqual((finished.tokens_spent, finished.tokens_saved), (130, 100))
 
+    def test_a_reply_that_was_truncated_is_continued_to_its_end(self):
+        text = CODE + "It adds up the prices."
+        self.start(
+            says(text[:50], "length"), goes_on_with(text[:-8], finish="length"), goes_on_with(text)
+        )
+        response = self.stream()
+        self.assertEqual((response.text, response.finishes), (text, ["stop"]))
+
     def test_a_client_that_does_not_stream_gets_continuation_too(self):
         self.start(says(CODE[:50], RESET), goes_on_with(CODE))
         self.assertEqual(self.chat().text, CODE)

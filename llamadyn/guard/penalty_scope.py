@@ -6,6 +6,7 @@ from llamadyn.guard.watch import Watch
 from llamadyn.wire.chunks import Delta
 
 # In open code, the repeat counts as broken after a period of new text, within these bounds.
+# Three times as long cures a few more loops, but visibly spoils the code that follows them.
 # Each further retry waits longer, since the last wait was too short.
 _BROKEN_AFTER_LEAST = 80
 _BROKEN_AFTER_MOST = 240

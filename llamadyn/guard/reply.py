@@ -157,8 +157,7 @@ class GuardedReply:
         for choice, draft in self.drafts.items():
             watch = self._watches.get(choice) or self._watch(choice)
             watch.end()
-            verdict = Verdict(draft, watch, request, detection)
-            if fault := verdict.fault(context_full) or verdict.gave_up(self._plan):
+            if fault := Verdict(draft, watch, request, detection, self._plan).fault(context_full):
                 return self._of_whole_reply(fault)
         return None
 

@@ -26,6 +26,7 @@ class Verdict:
     watch: Watch
     request: GuardedRequest
     detection: Detection
+    plan: Plan
 
     def fault(self, context_full: bool) -> Fault | None:
         if self.draft.finish_reason == "length":
@@ -36,26 +37,26 @@ class Verdict:
         if self.draft.finish_reason == "content_filter":
             return None
         looping = None if self.detection.repetition_requires_length_finish else self._repetition(0)
-        return looping or self.watch.bad_json or self._bad_call() or self._empty()
-
-    def gave_up(self, plan: Plan) -> Fault | None:
-        """A continuation that stops at once has not finished what was cut."""
-        draft, kept = self.draft, plan.kept
-        added = draft.calls or draft.content_between(kept.end.content, draft.content_length).strip()
-        if added or not (plan.cause and kept.prefill and draft.finish_reason == "stop"):
-            return None
-        unfinished = (
-            plan.cause.place == "exact"
-            or draft.reasoning_length > kept.end.reasoning
-            or (
-                plan.cause.issue != "repetition"
-                and left_open(draft.content, self.watch.content.markup)
-            )
-            or self.watch.content.markup.open_fence
+        return (
+            looping or self.watch.bad_json or self._bad_call() or self._gave_up() or self._empty()
         )
-        if not unfinished or plan.cause.issue == "stuck":
+
+    def _gave_up(self) -> Fault | None:
+        """A continuation that stops at once has not finished what was cut."""
+        draft, kept, cause = self.draft, self.plan.kept, self.plan.cause
+        if cause is None or kept.prefill is None or cause.issue == "stuck" or draft.calls:
             return None
-        return Fault("empty", "the model added nothing to its cut reply", kept.end, cut=Mark())
+        if draft.content_between(kept.end.content, draft.content_length).strip():
+            return None
+        markup = self.watch.content.markup
+        # A loop may have left a quote open, and ending there is as good as it gets.
+        is_open = (
+            markup.open_fence if cause.issue == "repetition" else left_open(draft.content, markup)
+        )
+        if is_open or cause.place == "exact" or draft.reasoning_length > kept.end.reasoning:
+            keep = kept.end if draft.has_words else None
+            return Fault("empty", "the model added nothing to its cut reply", keep, cut=Mark())
+        return None
 
     def _repetition(self, last_words: int) -> Fault | None:
         def loop_in(text: str) -> Loop | None:
@@ -84,6 +85,9 @@ class Verdict:
             return Fault("truncated", "it was cut off before any answer", keep, "thinking")
         if what := left_open(self.draft.content, self.watch.content.markup):
             return Fault("truncated", f"it was cut off with {what} open", keep)
+        if self.plan.kept.prefill and any(cause.issue == "truncated" for cause in self.plan.causes):
+            # Its cap has been overruled once, and going on to the end costs only the rest.
+            return Fault("truncated", "it was cut off again", keep)
         return None
 
     def _bad_call(self) -> Fault | None:

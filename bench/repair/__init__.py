@@ -1,0 +1,1 @@
+"""How well repairs work on a real llama-server, and what they cost."""
