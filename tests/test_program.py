@@ -11,6 +11,7 @@ import sys
 import sysconfig
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from urllib.request import Request
 
 import openai
 import trustme
@@ -27,7 +28,7 @@ from tests.support.process import (
     running,
     scripted_upstream,
 )
-from tests.support.replies import HANG, says
+from tests.support.replies import DONE, HANG, Reply, frame, says
 
 
 def ask(url, **fields):
@@ -107,6 +108,18 @@ class StartTests(ProgramTestCase):
             self.assertIn(b"replay", get(f"{url}/health"))
         self.assertEqual(outcomes, ["clean", "repaired"])
         self.assertEqual(list(self.folder.iterdir()), [])
+
+
+class SocketTests(ProgramTestCase):
+    def test_writes_that_the_socket_takes_only_in_part_arrive_whole_and_in_order(self):
+        def padded(number):
+            return frame({"content": f"{number * number:x} "}, pad="x" * (number % 3 * 1_500_000))
+
+        steps = [step for number in range(15) for step in (padded(number), 0.002)]
+        steps += [frame({}, "stop"), DONE]
+        process = self.enter(proxy(self.folder, self.config_for(Reply(steps))))
+        request = Request(f"{process.url}/v1/chat/completions", b'{"messages":[],"stream":true}')
+        self.assertTrue(get(request) == b"".join(s for s in steps if isinstance(s, bytes)))
 
 
 class CommandTests(ProgramTestCase):

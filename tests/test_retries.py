@@ -127,6 +127,7 @@ class TruncationTests(HeldTestCase):
             ("Call f(a, [1, 2]", True),
             ("<write_to_file>\n<content>\nabc", True),
             ('1) First :( then a 5" disk, and `(` is a bracket. Then', False),
+            ("Put <your_key> there, or <other_key>\nThen run the", False),
             ("```c\nif (a) {\n```\nThat was the", False),
         ):
             self.assertEqual(self.issues(says(text, "length")), ["truncated"] * cut, text)

@@ -1,5 +1,7 @@
 """Each fault in each phase ends in a right reply or a clear error, and leaves nothing behind."""
 
+import gzip
+
 from llamadyn.telemetry.events import Instance, Progress, RequestFinished
 from llamadyn.web.running import GRACE_SECONDS
 from tests.support.case import LOOP, PROXY, UPSTREAM, ProxyTestCase
@@ -59,6 +61,12 @@ class UpstreamFaultTests(ProxyTestCase):
             for response in (streamed, whole):
                 self.assertIn("slot died" if name == "error frame" else "upstream", response.error)
             self.assert_nothing_is_left()
+
+    def test_a_corrupt_gzip_stream_is_an_error_at_once(self):
+        corrupt = gzip.compress(b"".join(says(TEXT).steps))[:40] + b"\xff" * 40
+        self.start(*[Reply([corrupt, HANG], headers={"Content-Encoding": "gzip"})] * 3)
+        self.assertEqual(self.stream().status, 502)
+        self.assert_nothing_is_left()
 
     def test_a_refused_connection_is_a_502_and_an_event(self):
         self.start()

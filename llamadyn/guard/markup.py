@@ -9,7 +9,8 @@ _FENCE = re.compile(r"[ \t>]*(?:(?:[-*+]|\d+[.)])[ \t]+)?(`{3,}|~{3,})([^`]*)")
 _LATE_FENCE = re.compile(r"[^`]*(`{3,})(\w+)\s*")
 _EDIT = re.compile(
     r"\s*(?:(?P<search>[<-]{3,} ?SEARCH)|(?P<patch>\*{3} Begin Patch))"
-    r"|[^`]*?<(?P<tag>[a-z]+(?:_[a-z]+)+(?=>)|function(?==))"
+    # In the middle of a sentence, a tag is a placeholder such as <your_key>.
+    r"|(?:[^`]*?[.:!>])??\s*<(?P<tag>[a-z]+(?:_[a-z]+)+(?=>\s*(?:$|[<{]))|function(?==))"
 )
 _EDIT_ENDS = {"search": r"[>+]{3,} ?REPLACE", "patch": r"\*{3} End Patch"}
 # aider's edits name their file on a line of its own, just before the block.
