@@ -121,6 +121,11 @@ class ContinuationTests(ProxyTestCase):
         self.assertEqual(self.stream(messages=turns).text, CODE[22:])
         self.assertEqual([len(messages) for messages in self.sent("messages")], [2, 2])
 
+    def test_a_stream_that_stays_broken_after_a_clients_prefill_is_an_error(self):
+        self.start(*[says("x", RESET)] * 3)
+        turns = [{"role": "user", "content": "Go"}, {"role": "assistant", "content": "Well"}]
+        self.assertEqual(self.chat(messages=turns).status, 502)
+
     def test_nothing_is_never_prefilled(self):
         self.start(says("\n", RESET), says("Hello"))
         self.assertEqual(self.stream().text, "Hello")
@@ -176,6 +181,7 @@ class PenaltyScopeTests(ProxyTestCase):
             ("\n```python\n", "total = 1\n```"),
             ("\n<write_to_file>\n", "<path>a.py</path>\n</write_to_file>"),
             ("\n<write_to_file>", "<path>a.py</path>\n</write_to_file>"),
+            ("\n<read_file>", "<path>a.py</path></read_file>"),
             ("\n<<<<<<< SEARCH\n", "a\n=======\nb\n>>>>>>> REPLACE"),
             ("\n", "src/a.py\n```python\ntotal = 1\n```"),
         ):

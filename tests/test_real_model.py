@@ -73,9 +73,10 @@ class RealModelTests(SynchronousTestCase):
         self.start("--chat-template-file", DATA / "thinking.jinja")
         # The bias leaves the model no way out of its loop but the one that we force.
         stuck = {"logit_bias": {" again": 12}, "max_tokens": 400}
-        stream = self.proxied("Say hello.", stream=True, **stuck)
-        self.assertTrue(any(chunk.choices[0].delta.content for chunk in stream))
-        stream.close()
+        with self.proxied("Say hello.", stream=True, **stuck) as stream:
+            self.assertTrue(any(chunk.choices[0].delta.content for chunk in stream))
+        self.stack.close()
+        self.assertEqual(self.retry_log()[0]["adjustments"][0]["issue"], "repetition")
 
     def test_killing_the_server_mid_reply_is_an_error_and_a_restart_is_served(self):
         self.start()

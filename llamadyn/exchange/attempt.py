@@ -102,7 +102,7 @@ class Attempt:
     def _has_all_choices(self) -> bool:
         return self.reply.finished and len(self.reply.drafts) >= self._context.rules.request.choices
 
-    def _judge(self) -> Fault | Rescue | None:
+    def _judge(self) -> Fault | Rescue | Mark | None:
         if self._has_all_choices() or (self.reply.finished and self.error is None):
             self.error = None
             return self.reply.judge(self._context_is_full())

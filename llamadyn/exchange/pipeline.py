@@ -105,7 +105,7 @@ class Pipeline:
 def _deliver(attempt: Attempt, context: Context, journal: Journal) -> None:
     client, verdict, usage = context.client, attempt.verdict, attempt.tidier.usage
     if attempt.error is not None:
-        if attempt.reply.gate.shown.content:
+        if client.frames_sent and attempt.reply.gate.shown.content:
             client.send(attempt.reply.frames_until(BEFORE_CALLS))
         raise attempt.error
     if isinstance(verdict, Rescue):

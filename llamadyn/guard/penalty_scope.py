@@ -1,6 +1,6 @@
 """Where a retry's penalties must end, because they would corrupt what comes next."""
 
-from llamadyn.guard.draft import Draft, Mark
+from llamadyn.guard.draft import ALL, Draft, Mark
 from llamadyn.guard.faults import BEFORE_CALLS, Fault
 from llamadyn.guard.watch import Watch
 from llamadyn.wire.chunks import Delta
@@ -38,14 +38,22 @@ class PenaltyScope:
         if self._ends_with_thinking:
             # The answer will quote names from the thought, which the window still covers.
             return Mark(content=0) if self._draft.has_words else None
-        opened = self._markup.fences[self._fences :] + self._markup.edits[self._edits :]
-        if opened:
-            return Mark(
-                content=min(self._watch.content.calls_from, *(b.exact_from for b in opened))
-            )
+        if keep := self._before_new_block():
+            return keep
         in_same_code = self._open_code is not None and self._open_code is self._markup.open_fence
         length = self._draft.content_length
         if in_same_code and self._broken_at <= length <= self._watch.content.certain(True):
             # The line that has only begun is still held, and is better written unpenalised.
             return Mark(content=self.certain)
         return None
+
+    def end_at_finish(self) -> Mark | None:
+        """A call or an edit on the last line is only known for one when that line ends."""
+        self._watch.end()
+        calls_from = self._watch.content.calls_from
+        return self._before_new_block() or (Mark(content=calls_from) if calls_from < ALL else None)
+
+    def _before_new_block(self) -> Mark | None:
+        opened = self._markup.fences[self._fences :] + self._markup.edits[self._edits :]
+        starts = [block.exact_from for block in opened]
+        return Mark(content=min(self._watch.content.calls_from, *starts)) if starts else None

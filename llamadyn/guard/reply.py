@@ -142,12 +142,13 @@ class GuardedReply:
         keep = self._watches[0].before_calls if self._checking else BEFORE_CALLS
         return Fault("interrupted", detail, keep, "prose" if self.end.within(keep) else "exact")
 
-    def judge(self, context_full: bool) -> Fault | Rescue | None:
-        """For a reply that the upstream has finished."""
+    def judge(self, context_full: bool) -> Fault | Rescue | Mark | None:
+        """For a reply that the upstream has finished. A mark means what it does for `add`."""
         if not self._checking:
             return None
         try:
-            return self._rescue() or self._verdict(context_full)
+            spoilt = self._scope and self._scope.end_at_finish()
+            return spoilt or self._rescue() or self._verdict(context_full)
         except Exception:
             self._stop_checking()
             return None
@@ -196,15 +197,14 @@ class GuardedReply:
         before = self.gate.shown
         for piece in self.gate.held:
             if not piece.end.within(limit):
-                reasoning, content = (
-                    limit.reasoning - before.reasoning,
-                    limit.content - before.content,
-                )
+                reasoning = limit.reasoning - before.reasoning
+                content = limit.content - before.content
                 if reasoning >= 0 and content >= 0:
                     content = content if piece.end.reasoning <= limit.reasoning else 0
                     frames.append(dumps(shortened(loads(piece.frame), reasoning, content)))
                 break
-            if before.deltas == self.end.deltas and self.end.deltas:
+            # What follows the last token is the upstream's own ending.
+            if 0 < self.end.deltas == before.deltas:
                 break
             frames.append(_unfinished_frame(piece))
             before = piece.end
