@@ -136,6 +136,10 @@ class ContinuationTests(ProxyTestCase):
         response = self.stream()
         self.assertEqual((response.text, response.finishes), (CODE[:50], ["length"]))
 
+    def test_nor_does_a_cut_loop_to_which_nothing_is_added(self):
+        self.start(says(INTRO + LOOP * 30), says(""), says(""))
+        self.assertEqual(self.stream().finishes, ["length"])
+
     def test_a_retry_is_checked_too(self):
         misspelt = "".join(LOOP[:n] + "x" + LOOP[n + 1 :] for n in range(3, 60, 2))
         self.start(says(INTRO + LOOP * 30), says(misspelt), says(misspelt))
@@ -182,6 +186,8 @@ class PenaltyScopeTests(ProxyTestCase):
             ("\n<write_to_file>\n", "<path>a.py</path>\n</write_to_file>"),
             ("\n<write_to_file>", "<path>a.py</path>\n</write_to_file>"),
             ("\n<read_file>", "<path>a.py</path></read_file>"),
+            (" 我来读取 `a`。<read_file>\n", "<path>a.py</path>\n</read_file>"),
+            ("\n", "Makefile\n```\nall:\n```"),
             ("\n<<<<<<< SEARCH\n", "a\n=======\nb\n>>>>>>> REPLACE"),
             ("\n", "src/a.py\n```python\ntotal = 1\n```"),
         ):
@@ -251,6 +257,12 @@ class ThinkingTests(ProxyTestCase):
         self.start(*[says(reasoning=LOOP * 30)] * 2, says("Yes."), config="delivery = hold")
         self.assertEqual(self.stream().text, "Yes.")
         self.assertEqual(self.sent("thinking_budget_tokens"), [4096, 4096, 64])
+
+    def test_doubt_about_a_thought_ends_with_it(self):
+        for thought in (LOOP * 2, 'I could write <tool_call>{"name"'):
+            self.start(says("The answer", HANG, reasoning=thought))
+            response = self.stream(tools=[EDIT])
+            self.assertEqual((response.reasoning, response.text), (thought, "The answer"))
 
     def test_no_reasoning_follows_content(self):
         self.start(says("One", RESET, reasoning="Hmm."), says(" two", reasoning="Again."))

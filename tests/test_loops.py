@@ -228,6 +228,10 @@ class HealthyTests(LoopCase):
             self.assertHealthy((cell * size + "\n") * size)
         self.assertHealthy(json.dumps([[0] * 32] * 32), json.dumps([[0] * 32] * 32, indent=2))
 
+    def test_maps_of_one_tile_and_boards_of_empty_cells(self):
+        self.assertHealthy(("  [" + ", ".join(['"grass"'] * 16) + "],\n") * 16)
+        self.assertHealthy('    <div class="cell"></div>\n' * 64)
+
     def test_arrays(self):
         for value in "0", "0x00", "-1", "0.0f", "null", "false", '""', "255", "{0, 0}":
             self.assertHealthy(f"[{', '.join([value] * 256)}]", f"  {value},\n" * 256)

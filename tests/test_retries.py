@@ -85,6 +85,18 @@ class RepetitionTests(HeldTestCase):
         reply = says("好的我明白了" * 40, "length")
         self.assertEqual(self.issues(reply, config="[detection]\nabort_loops = 0"), ["repetition"])
 
+    def test_a_copy_of_the_request_is_no_loop_in_any_dress(self):
+        lines = ["    assert queue.pop() is not None"] * 30
+        plain = "\n".join(lines)
+        numbered = "\r\n".join(f"{n} | {line}" for n, line in enumerate(lines))
+        for reply in (
+            says(f"```python\n{plain}\n```"),
+            says("```diff\n" + "".join(f"-{line}\n" for line in lines) + "```"),
+            says("", "tool_calls", calls=[("write", json.dumps({"content": plain}))]),
+        ):
+            self.assertEqual(self.issues(reply, prompt=numbered), [])
+            self.assertEqual(self.issues(reply, prompt=numbered[:200]), ["repetition"])
+
     def test_tools_and_edits_get_warmth_where_penalties_cannot_be_switched_off(self):
         edit = "<write_to_file>\n<path>a.py</path>\n</write_to_file>\n"
         for text, fields in ((LOOP * 30, {"tools": [tool("edit")]}), (edit + LOOP * 30, {})):
@@ -134,6 +146,17 @@ class TruncationTests(HeldTestCase):
         self.assertEqual(self.issues(says("", "length", reasoning="Let me see")), ["truncated"])
         self.assertEqual(self.issues(says("", "length", calls=[("f", '{"a')])), ["truncated"])
 
+    def test_code_and_data_that_only_look_alike_are_truncated_not_looping(self):
+        branch = (
+            'case {}: if (err != 0) {{ log(ctx, "failed to read the value"); return -1; }} break;\n'
+        )
+        for body, issue in (
+            ("".join(map(branch.format, range(20))), "truncated"),
+            (f"[{'0, ' * 20}],\n" * 8, "truncated"),
+            (branch.format(1) * 4, "repetition"),
+        ):
+            self.assertEqual(self.issues(says(f"```c\n{body}", "length")), [issue])
+
     def test_no_retry_where_a_higher_cap_cannot_help(self):
         for usage, fields in (
             ((10, 64), {"max_tokens": 64}),
@@ -180,6 +203,14 @@ class SyntaxTests(HeldTestCase):
         for block in ('{"url": "http://a/#...",}', "{'a': 1}", '{"a": [1, 2}', '{"a": 1\n"b": 2}'):
             self.assertEqual(self.issues(says(f"```JSON\r\n{block}\r\n```")), ["bad_syntax"], block)
 
+    def test_odd_fences_are_fine(self):
+        for text in (
+            '```json\n{"a": 1}```\nThen:\n```\nls\n```',
+            '```json\n{"a": 1}```',
+            "Start with ```json\nlike so:\n```\n",
+        ):
+            self.assertEqual(self.issues(says(text)), [], text)
+
     def test_broken_json_quoted_from_the_request_is_fine(self):
         self.assertEqual(self.issues(says(BAD_JSON), prompt='Why is {"a":1,,"b":2} refused?'), [])
 
@@ -197,6 +228,7 @@ class EmptyTests(HeldTestCase):
         self.assertEqual(self.issues(Reply([refusal])), [])
         self.assertEqual(self.issues(says("", "content_filter")), [])
         self.assertEqual(self.issues(says(""), stop=["\n"]), [])
+        self.assertEqual(self.issues(says("", reasoning="Hmm"), stop=["<end>"]), ["empty"])
 
 
 class GivingUpTests(HeldTestCase):

@@ -139,7 +139,7 @@ class RescueTests(ProxyTestCase):
             self.assertEqual(self.stream(**fields).body, b"".join(reply.steps), text)
 
     def test_a_mere_mention_of_the_tag_holds_nothing_up(self):
-        text = "If a < b, write <tool_call> first"
+        text = "If a < b, write <tool_call>, `<tool_call>{` or `<function=name>` first"
         self.start(says(text, HANG))
         self.assertEqual(self.stream(tools=TOOLS).text, text)
 

@@ -9,12 +9,11 @@ _FENCE = re.compile(r"[ \t>]*(?:(?:[-*+]|\d+[.)])[ \t]+)?(`{3,}|~{3,})([^`]*)")
 _LATE_FENCE = re.compile(r"[^`]*(`{3,})(\w+)\s*")
 _EDIT = re.compile(
     r"\s*(?:(?P<search>[<-]{3,} ?SEARCH)|(?P<patch>\*{3} Begin Patch))"
-    # In the middle of a sentence, a tag is a placeholder such as <your_key>.
-    r"|(?:[^`]*?[.:!>])??\s*<(?P<tag>[a-z]+(?:_[a-z]+)+(?=>\s*(?:$|[<{]))|function(?==))"
+    r"|(?:[^`]|`[^`]*`)*?<(?P<tag>[a-z]+(?:_[a-z]+)+(?=>\s*(?:$|[<{]))|function(?==\S+>\s*(?:$|<)))"
 )
 _EDIT_ENDS = {"search": r"[>+]{3,} ?REPLACE", "patch": r"\*{3} End Patch"}
 # aider's edits name their file on a line of its own, just before the block.
-_PATH = re.compile(r"\s*[^\s<>]*[./]\w[^\s<>]*\s*")
+_PATH = re.compile(r"\s*[\w./\\@+-]*\w\s*")
 # A line that is longer, and has no tag in it, opens nothing.
 _LONGEST_OPENING = 80
 # Markers are short, so a longer line is kept only by its two ends.
@@ -44,6 +43,7 @@ class Markup:
         self.open_edit: Block | None = None
         self._fence_marker = ""
         self._edit_end = re.compile("")
+        self._tag_unconfirmed = False
         self._line = ""
         self._line_start = 0
         self._length = 0
@@ -55,15 +55,16 @@ class Markup:
             for line in lines:
                 self._line += line
                 self._length += len(line) + 1
-                self.end_line()
+                self._end_line()
         self._length += len(text)
         self._line += text
         if len(self._line) > _LINE_LIMIT:
             self._line = self._line[: _LINE_LIMIT // 4] + self._line[-_LINE_LIMIT // 4 :]
 
-    def end_line(self) -> None:
-        """Also for the caller, at the end of a text that has no final newline."""
+    def _end_line(self) -> None:
         line = self._line
+        if self._tag_unconfirmed and line.strip():
+            self._confirm_tag(line)
         if "```" in line or "~~~" in line:
             self._read_fence(line)
         if self.open_edit is None and ("<" in line or "SEARCH" in line or "*** " in line):
@@ -107,6 +108,10 @@ class Markup:
         if closing and closing[1].startswith(self._fence_marker) and not closing[2].strip():
             self.open_fence.body_end = self._line_start
             self.open_fence = None
+        elif self.open_fence.language == "json" and line.rstrip().endswith(self._fence_marker):
+            after_body = len(line) - len(line.rstrip().rstrip("`~"))
+            self.open_fence.body_end = self._length - after_body - len("\n")
+            self.open_fence = None
 
     def _read_edit(self, line: str) -> None:
         opening = _EDIT.match(line)
@@ -118,6 +123,14 @@ class Markup:
         exact_from = self._length if bare else self._line_start + opening.end() + 1
         self.open_edit = Block(self._length, self._path_start(exact_from))
         self.edits.append(self.open_edit)
+        self._tag_unconfirmed = bare and bool(opening["tag"]) and not line.lstrip().startswith("<")
+
+    def _confirm_tag(self, next_line: str) -> None:
+        """Tool use goes on with its parameters. Otherwise the tag was <a_placeholder>."""
+        self._tag_unconfirmed = False
+        if not next_line.lstrip().startswith(("<", "{")):
+            self.edits.pop()
+            self.open_edit = None
 
 
 def _block_at(blocks: list[Block], offset: int) -> Block | None:

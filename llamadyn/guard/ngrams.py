@@ -5,6 +5,7 @@ from collections import deque
 
 from llamadyn.config.settings import Detection
 from llamadyn.guard.loops import Loop
+from llamadyn.guard.loops.looks import has_words
 
 _WORD = re.compile(r"\S+")
 # Where there are no words to count, a tail this long that only repeats is a loop.
@@ -12,11 +13,13 @@ _BLANK_TAIL = 48
 _SPACELESS_TAIL = 120
 _SPACELESS_COPIES = 4
 _LONGEST_SPACELESS_UNIT = 400
+# A repeat further than this from the end did not use up the cap.
+_RECENT_WORDS = 96
 _EXCERPT = 120
 
 
-def repeated_ngram(text: str, detection: Detection, last_words: int = 0) -> Loop | None:
-    """The latest dense repeat. With `last_words`, only one that reaches into that many."""
+def repeated_ngram(text: str, detection: Detection, only_loops: bool) -> Loop | None:
+    """The latest dense repeat. `only_loops` lets code and data pass that merely look alike."""
     size, repeats = detection.repetition_ngram_size, detection.repetition_min_repeats
     window = detection.repetition_window_words or len(text)
     words = text.split()
@@ -28,10 +31,17 @@ def repeated_ngram(text: str, detection: Detection, last_words: int = 0) -> Loop
         seen.append(at)
         if len(seen) == repeats and at - seen[0] <= window:
             found, found_at = gram, at
-    if found is None or (last_words and found_at + size < len(words) - last_words):
+    if found is None:
         return None
     period = starts[found][-1] - starts[found][-2] if repeats > 1 else size
     onset = starts[found][0]
+    is_loop = (
+        found_at + size >= len(words) - _RECENT_WORDS
+        and words[onset : found_at - period] == words[onset + period : found_at]
+        and has_words(" ".join(found))
+    )
+    if only_loops and not is_loop:
+        return None
     while onset > 0 and words[onset - 1] == words[onset - 1 + period]:
         onset -= 1
     ends = [word.end() for word in _WORD.finditer(text)]

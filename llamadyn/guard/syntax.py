@@ -36,7 +36,8 @@ def json_error(block: str, request_text: Callable[[], str]) -> str | None:
         _parse_values(_QUOTE_MARKS.sub("", block))
     except json.JSONDecodeError as error:
         excused = (
-            _ILLUSTRATION.search(_STRING.sub('""', block))
+            not error.doc.lstrip().startswith(("{", "[", '"'))
+            or _ILLUSTRATION.search(_STRING.sub('""', block))
             or _is_members(block)
             or "".join(block.split()) in "".join(request_text().split())
         )

@@ -9,15 +9,16 @@ from llamadyn.guard.toolcalls import call_error
 from llamadyn.wire.chunks import member
 from llamadyn.wire.jsonio import JSONObject, dumps, loads
 
-# How a call opens, with its whitespace taken out, and what then closes it.
+# How a call opens, with its whitespace and name taken out, and what then closes it.
 _OPENINGS = {
-    "<tool_call>{": "</tool_call>",
-    "<tool_call><function=": "</tool_call>",
-    "<function=": "</function>",
+    '<tool_call>{"': "</tool_call>",
+    "<tool_call><function=><": "</tool_call>",
+    "<function=><": "</function>",
 }
 # Qwen often leaves out the opening tag, yet writes this one.
 _STRAY_CLOSING = "</tool_call>"
 _LONGEST_OPENING = 200
+_NAME = re.compile(r"(?<=<function=)[\w.-]+")
 
 _CALL = re.compile(
     r"\s*(?:<tool_call>\s*(?P<json>\{.*?\})\s*</tool_call>"
@@ -61,7 +62,7 @@ class TextCalls:
         if not bracket:
             return False
         at = self._length - len(self._unread)
-        head = "".join(self._unread[:_LONGEST_OPENING].split())
+        head = _NAME.sub("", "".join(self._unread[:_LONGEST_OPENING].split()))
         openings = dict(_OPENINGS)
         if self.start is not None:
             openings[_STRAY_CLOSING] = _STRAY_CLOSING

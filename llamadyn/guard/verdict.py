@@ -16,8 +16,6 @@ from llamadyn.wire.request import GuardedRequest
 
 # A cap this small is there to cut the reply short, as for a title or a probe.
 _DELIBERATE_CAP = 64
-# A repeat further than this from the end did not cause the cut.
-_RECENT_WORDS = 96
 
 
 @dataclass
@@ -31,12 +29,10 @@ class Verdict:
     def fault(self, context_full: bool) -> Fault | None:
         if self.draft.finish_reason == "length":
             cut_off = None if context_full else self._truncated()
-            return (
-                self._repetition(_RECENT_WORDS if cut_off else 0) or cut_off or self.watch.bad_json
-            )
+            return self._repetition(only_loops=bool(cut_off)) or cut_off or self.watch.bad_json
         if self.draft.finish_reason == "content_filter":
             return None
-        looping = None if self.detection.repetition_requires_length_finish else self._repetition(0)
+        looping = None if self.detection.repetition_requires_length_finish else self._repetition()
         return (
             looping or self.watch.bad_json or self._bad_call() or self._gave_up() or self._empty()
         )
@@ -48,19 +44,21 @@ class Verdict:
             return None
         if draft.content_between(kept.end.content, draft.content_length).strip():
             return None
-        markup = self.watch.content.markup
-        # A loop may have left a quote open, and ending there is as good as it gets.
-        is_open = (
-            markup.open_fence if cause.issue == "repetition" else left_open(draft.content, markup)
+        # Only a stream that broke after its last word has nothing to add.
+        was_whole = (
+            cause.issue in ("interrupted", "truncated")
+            and cause.place != "exact"
+            and draft.reasoning_length == kept.end.reasoning
+            and not left_open(draft.content, self.watch.content.markup)
         )
-        if is_open or cause.place == "exact" or draft.reasoning_length > kept.end.reasoning:
+        if not was_whole:
             keep = kept.end if draft.has_words else None
             return Fault("empty", "the model added nothing to its cut reply", keep, cut=Mark())
         return None
 
-    def _repetition(self, last_words: int) -> Fault | None:
+    def _repetition(self, only_loops: bool = False) -> Fault | None:
         def loop_in(text: str) -> Loop | None:
-            return wordless_tail(text) or repeated_ngram(text, self.detection, last_words)
+            return wordless_tail(text) or repeated_ngram(text, self.detection, only_loops)
 
         for call in self.draft.calls.values():
             if loop := loop_in(call.arguments.getvalue()):
@@ -104,7 +102,9 @@ class Verdict:
         return None
 
     def _empty(self) -> Fault | None:
-        if self.draft.has_answer or not self.request.expects_answer:
+        if self.draft.has_answer or not (
+            self.request.expects_answer or self.draft.reasoning_length
+        ):
             return None
         what = "thinking, but no answer" if self.draft.reasoning_length else "nothing"
         return Fault("empty", f"the model wrote {what}", None)

@@ -7,6 +7,7 @@ from llamadyn.guard.draft import ALL, Draft, Mark
 from llamadyn.guard.faults import BEFORE_CALLS, Fault
 from llamadyn.guard.loops import Loop, LoopDetector
 from llamadyn.guard.markup import Block, Markup
+from llamadyn.guard.quotes import Quotes
 from llamadyn.guard.syntax import json_error
 from llamadyn.guard.textcalls import TextCalls
 from llamadyn.wire.chunks import Delta
@@ -49,10 +50,12 @@ class Watch:
     def __init__(
         self, draft: Draft, request: GuardedRequest, detection: Detection, wary: bool
     ) -> None:
+        quotes = Quotes(request)
+
         def new_detector(is_code: Callable[[int], bool]) -> LoopDetector | None:
             if not detection.abort_loops:
                 return None
-            return LoopDetector(is_code, lambda text: text in request.text, wary=wary)
+            return LoopDetector(is_code, quotes.has, wary=wary)
 
         self._draft = draft
         self._request = request
@@ -84,7 +87,7 @@ class Watch:
         return None
 
     def end(self) -> None:
-        self.content.markup.end_line()
+        self.content.markup.feed("\n")
         self._check_closed_fences()
 
     def certain(self, holds_blocks: bool) -> tuple[int, int]:
@@ -95,12 +98,14 @@ class Watch:
                 content = min(content, self.bad_json.keep.content)
             elif block := self._json(self.content.markup.open_fence):
                 content = min(content, block.body_start)
-        return self.reasoning.certain(holds_blocks), content
+        # A thought that has given way to an answer was neither a loop nor a call.
+        return ALL if self._draft.has_words else self.reasoning.certain(holds_blocks), content
 
     @property
     def before_calls(self) -> Mark:
         """All of the reply that may be prefilled."""
-        return Mark(self.reasoning.calls_from, self.content.calls_from, opaque=0)
+        reasoning = ALL if self._draft.has_words else self.reasoning.calls_from
+        return Mark(reasoning, self.content.calls_from, opaque=0)
 
     def loop_in_reasoning(self, loop: Loop) -> Fault:
         keep = Mark(reasoning=min(loop.keep, self.reasoning.calls_from))

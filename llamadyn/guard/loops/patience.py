@@ -37,8 +37,10 @@ DIVIDER = Patience(((66, 420), (3.4, 20000)), doubt_share=0.3, in_characters=Tru
 PADDING = Patience(((1, 2000),), doubt_share=0.3)
 # Rows of a table with nothing in them: a board has 19 at most, and a form a page of them.
 BLANK_ROWS = Patience(((24, 640),), doubt_share=0.1)
-# Game boards and drawings of 64 rows.
+# Game boards and drawings of 64 rows, or of as many empty HTML cells.
 DRAWING = Patience(((66, 160), (3.4, 20000)), doubt_share=0.1, in_characters=True)
+# A map of tiles, all of them "grass".
+LABELS = Patience(((130, 1200), (34, 3000)), doubt_share=0.1)
 # An array of 1,024 zeros, a grid of 128 rows, or the base64 of a blank image.
 VALUES = Patience(((130, 6400), (3.4, 36000)), doubt_share=0.5, in_characters=True)
 

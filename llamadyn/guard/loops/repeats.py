@@ -13,6 +13,8 @@ _VALUE = re.compile(r"[\w.]*\w")
 _JOINER = re.compile(r"[:/=+*]")
 _BASE64 = re.compile(r"(?=.*[A-Z])[A-Za-z0-9+/]+")
 _BLANK_ROW = re.compile(r"(?=.*\n)(?:\s*\|){3,12}\s*")
+_EMPTY_ELEMENT = re.compile(r"<(\w+)[^<>]*></\1>")
+_LABEL = re.compile(r"""["'][A-Za-z_]{2,12}\\?["'],""")
 _BREAK = re.compile(r"\n+|[.!?]\s+|[。！？]")
 # How far the end of the first copy is moved to reach the end of its line or sentence.
 _BREAK_REACH = 16
@@ -45,15 +47,19 @@ class ExactRepeats:
         return self._suspicion
 
     def _kind(self, unit: str) -> Patience:
+        spaced = unit.replace("\\n", "\n")
         if _BASE64.fullmatch(unit):
             return patience.VALUES
         if set(unit) in ({" "}, {"-"}, {"="}) and self._tape.in_table_row():
             return patience.PADDING
+        if _EMPTY_ELEMENT.search(spaced * 2) and spaced.count("<") == 2:
+            return patience.DRAWING
+        if len(set(_VALUE.findall(spaced))) == 1 and _LABEL.search(spaced * 2):
+            return patience.LABELS
         if has_words(unit):
             return patience.PROSE if not self._tape.in_code() and is_prose(unit) else patience.CODE
         if "," in unit:
             return patience.VALUES
-        spaced = unit.replace("\\n", "\n")
         values = set(_VALUE.findall(spaced))
         if _BLANK_ROW.fullmatch(spaced) and not self._tape.in_code():
             return patience.BLANK_ROWS
