@@ -54,7 +54,9 @@ async def _try_upstream(settings: Settings, upstream: Upstream, headers: Headers
     where = f"{backend.name}, at {backend.base_url},"
     try:
         if backend.is_local:
-            await upstream.ask(headers, "/v1/models", None)
+            if await upstream.ask(headers, "/v1/models", None) is None:
+                _say("Upstream", f"{where} has no /v1/models. Is that an OpenAI-compatible server?")
+                return False
             # llama-server lists its models without a key, but does not show this.
             await upstream.ask(headers, "/props", None)
         else:

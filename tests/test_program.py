@@ -192,6 +192,16 @@ class TLSTests(ProgramTestCase):
             self.assertEqual((error.status_code, self.keys), (502, []))
             self.assertIn("certificate", error.message.lower())
 
+    def test_a_handshake_that_never_ends_is_a_504(self):
+        silent = self.enter(socket.create_server(("127.0.0.1", 0))).getsockname()[1]
+        config = (
+            f"[server]\nconnect_timeout = 0.1\n[provider.x]\nbase_url = https://127.0.0.1:{silent}"
+        )
+        with proxy(self.folder, config, "--provider", "x") as process:
+            error = self.assertRaises(openai.APIStatusError, ask, process.url)
+        self.assertEqual(error.status_code, 504)
+        self.assertIn("connect_timeout", error.message)
+
 
 class InstallTests(ProgramTestCase):
     """Each goes into a folder of its own, and borrows only the dependencies from here."""

@@ -72,6 +72,16 @@ class KeyTests(ProxyTestCase):
             )
         self.assertNotIn(KEY, repr(self.events))
 
+    def test_nor_does_one_that_is_escaped_cut_or_under_a_200(self):
+        key = "sk/" + "s3cr3t" * 8
+        escaped = whole(b'{"error": "bad %b"}' % key.replace("/", "\\/").encode(), 401)
+        garbled = Reply([f"data: this is no JSON and it quotes the key {key} too\n\n".encode()])
+        self.start(escaped, *[garbled] * 3, provider="openai", config=f"api_key = {key}")
+        self.upstream.routes["/api/v9/models"] = whole({"error": key})
+        responses = (self.chat(), self.chat(), self.request("GET", "/v1/models"))
+        self.assertEqual([response.status for response in responses], [401, 502, 200])
+        self.assertNotIn("s3cr3t", repr([self.events, *(each.raw for each in responses)]))
+
     def test_redirects_are_not_followed(self):
         self.start(whole(b"", 307, Location="/elsewhere"), provider="openai")
         self.assertEqual(self.chat().status, 502)
@@ -192,6 +202,8 @@ class RejectedFieldTests(ProxyTestCase):
             ("temperature", {"error": {"metadata": {"raw": raw}}}, 400),
             ("top_p", [{"error": {"message": 'Unknown name "topP": Cannot find field.'}}], 400),
             ("top_p", {"error": {"message": "`temperature` and `top_p` cannot both be set"}}, 400),
+            ("top_p", {"detail": [{"msg": "no top_p", "input": {"temperature": 1}}]}, 422),
+            ("top_p", {"error": {"message": "no top_p", "code": 400}}, 200),
             ("stream_options", {"message": {"detail": [{"loc": ["body", "stream_options"]}]}}, 422),
         ):
             self.start(*[refusing(field, body, status)] * 5, provider="mine")
@@ -224,6 +236,12 @@ class RejectedFieldTests(ProxyTestCase):
         )
         self.assertEqual(self.chat().json, direct)
         self.assertEqual(self.upstream.bodies[1].keys() & {"stream", "stream_options"}, set())
+
+    def test_a_refusal_to_stream_one_kind_of_request_is_not_remembered(self):
+        refusal = {"error": {"message": "`response_format` does not support streaming"}}
+        self.start(refusing("stream", refusal), says("Hi"), says("Hi"), provider="mine")
+        self.assertEqual((self.chat().text, self.chat().text), ("Hi", "Hi"))
+        self.assertEqual(self.sent("stream"), [True, None, True])
 
     def test_the_cap_is_renamed_not_dropped(self):
         refusal = error(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens'.")

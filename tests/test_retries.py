@@ -1,6 +1,7 @@
 """Faults and their remedies, where a retry sends the request again."""
 
 import json
+import re
 
 from llamadyn.telemetry.events import RequestFinished
 from tests.support.case import LOOP, ProxyTestCase, tool
@@ -74,6 +75,12 @@ class RepetitionTests(HeldTestCase):
         self.assertEqual(self.issues(says(scattered + DENSE, "length")), ["repetition"])
         anywhere = "[detection]\nrepetition_window_words = 0"
         self.assertEqual(self.issues(says(scattered, "length"), config=anywhere), ["repetition"])
+
+    def test_a_long_paragraph_that_repeats_up_to_the_cap_is_a_loop(self):
+        paragraph = re.sub(r"\d", lambda digit: "ghijklmnop"[int(digit[0])], filler(80))
+        text = (paragraph * 3)[:-50]
+        self.assertEqual(self.issues(says(text)), [])
+        self.assertEqual(self.issues(says(text, "length")), ["repetition"])
 
     def test_whitespace_up_to_the_cap_is_a_loop_and_raises_no_cap(self):
         for config in ("", "[detection]\nabort_loops = false"):

@@ -90,6 +90,28 @@ class UpstreamFaultTests(ProxyTestCase):
         self.start(says("One"), Reply([RESET]), says("Two"))
         self.assertEqual((self.chat().text, self.chat().text, self.retry_log), ("One", "Two", []))
 
+    def test_a_request_that_the_server_worked_on_is_not_sent_twice(self):
+        self.start(says("One"), Reply([4, RESET]), says("Twice"))
+        self.chat()
+        response = self.chat()
+        self.network.wait(4)
+        self.assertEqual(response.status, 502)
+
+    def test_hundreds_of_first_requests_share_one_survey(self):
+        self.start(*[says("Hi")] * 200)
+        self.upstream.routes["/props"] = Reply([1, b'{"default_generation_settings": {}}'])
+        responses = [self.stream() for _ in range(200)]
+        self.network.wait(1)
+        self.assertEqual({response.text for response in responses}, {"Hi"})
+        self.assertEqual([each.uri for each in self.upstream.received].count("/props"), 1)
+
+    def test_a_server_that_ignores_our_questions_delays_only_the_first_request(self):
+        self.start(says("One"), says("Two"))
+        self.upstream.routes["/v1/models"] = Reply([HANG])
+        first = self.chat()
+        self.network.wait(5)
+        self.assertEqual((first.text, self.chat().text), ("One", "Two"))
+
     def test_a_server_that_dies_mid_reply_gives_an_error_and_is_asked_again_what_it_is(self):
         self.start(says("Half", HANG), says("Hi"))
         response = self.stream()

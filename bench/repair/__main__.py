@@ -1,4 +1,4 @@
-"""python -m bench.repair [loops] [resend] [names] [code] [truncation] [--texts FILE]
+"""python -m bench.repair [loops] [uncapped] [resend] [names] [code] [truncation] [--texts FILE]
 
 Runs the proxy in front of a real llama-server with the test model. All of it takes about half an
 hour on two cores, with a build that uses AVX2.
@@ -59,6 +59,12 @@ def loops(server, texts):
     with guarded(server) as (url, traces):
         for label, prompts in (("held out", cases.HELD_OUT), ("tuned on", cases.TUNED_ON)):
             report(f"llamadyn, {label}", partial(ask, url, max_tokens=CAP), prompts, traces, texts)
+
+
+def uncapped(server, texts):
+    """As most clients ask. The context is then the only limit."""
+    with guarded(server) as (url, traces):
+        report("llamadyn, held out, no cap", partial(ask, url), cases.HELD_OUT, traces, texts)
 
 
 def resend(server, texts):
@@ -137,7 +143,7 @@ def truncation(server, texts):
 
 
 def main():
-    runs = {run.__name__: run for run in (loops, resend, names, code, truncation)}
+    runs = {run.__name__: run for run in (loops, uncapped, resend, names, code, truncation)}
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("runs", nargs="*", default=list(runs))
     parser.add_argument("--texts", type=Path, help="write the replies here, to read them")

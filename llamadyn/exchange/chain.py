@@ -37,11 +37,12 @@ class Chain:
 
     async def run(self, first: Plan) -> Attempt:
         """The attempt to deliver. Cancelling closes the upstream's socket and retries nothing."""
+        sender = self._context.sender
         bad: list[Attempt] = []
         plan: Plan | None = first
         while plan is not None:
             attempt = Attempt(self._context, plan)
-            self._journal.attempt_started(attempt, self._context.sender.as_sent(plan))
+            self._journal.attempt_started(attempt, sender.as_sent(plan))
             try:
                 await attempt.run(self._hub.watched)
             except APIError as error:
@@ -49,6 +50,11 @@ class Chain:
                     raise
                 self._journal.gave_up(Fault(plan.causes[-1].issue, _retry_failed(error), None))
                 break
+            if attempt.error is None:
+                sender.worked()
+            elif not attempt.new_deltas and sender.amend(attempt.error):
+                # OpenRouter may refuse a field under a 200.
+                continue
             match attempt.verdict:
                 case Fault() as fault:
                     plan = await self._retry(attempt, fault, first.kept)

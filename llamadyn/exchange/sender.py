@@ -10,10 +10,12 @@ from llamadyn.config.settings import Settings
 from llamadyn.guard.plan import CAP, Plan
 from llamadyn.telemetry.events import Choice
 from llamadyn.upstream.call import Call, Unreachable
+from llamadyn.upstream.headers import redact
 from llamadyn.upstream.rejections import amendments_for, rescued, worth_remembering
 from llamadyn.upstream.server import Upstream
 from llamadyn.wire.dialects import Amendments, Dialect
 from llamadyn.wire.errors import APIError
+from llamadyn.wire.jsonio import JSONObject
 from llamadyn.wire.request import GuardedRequest
 
 
@@ -36,7 +38,9 @@ class Sender:
         cap_name = request.cap_field or request.cap_name
         self.dialect = dialect.amended({CAP: cap_name} if cap_name else {})
         self._on_rescue = on_rescue
+        self._added: JSONObject = {}
         self._amended: Amendments = {}
+        self._lessons: Amendments = {}
         self._rescues: set[str] = set()
 
     def as_sent(self, plan: Plan) -> dict[str, Choice]:
@@ -50,25 +54,30 @@ class Sender:
 
     async def send(self, plan: Plan, watched: bool) -> tuple[Call, IResponse]:
         """An open call with a 200. Raises APIError otherwise."""
-        learnt: dict[str, str | None] = {}
         while True:
             ours = {k: c.value for k, c in plan.in_force().items() if c.source != "client"}
-            ours |= self._request.transport_fields(self.dialect, watched)
-            body = self._request.body(self.dialect.translate(ours), plan.kept.prefill)
+            self._added = ours | self._request.transport_fields(self.dialect, watched)
+            body = self._request.body(self.dialect.translate(self._added), plan.kept.prefill)
             try:
-                opened = await self._post(body)
+                return await self._post(body)
             except APIError as error:
-                if amendments := amendments_for(error, ours, self.dialect, self._amended):
-                    self._log.info("The upstream refused {fields}", fields=", ".join(amendments))
-                    self.dialect = self.dialect.amended(amendments)
-                    self._amended = {**self._amended, **amendments}
-                    learnt = {k: v for k, v in learnt.items() if k not in amendments}
-                    learnt |= worth_remembering(amendments, error)
-                elif not self._rescue(error):
+                if not (self.amend(error) or self._rescue(error)):
                     raise
-            else:
-                self._upstream.learn(self._request.model, learnt)
-                return opened
+
+    def amend(self, error: APIError) -> bool:
+        """Returns whether `error` refuses a field of ours, which is then not sent again."""
+        amendments = amendments_for(error, self._added, self.dialect, self._amended)
+        if amendments:
+            self._log.info("The upstream refused {fields}", fields=", ".join(amendments))
+            self.dialect = self.dialect.amended(amendments)
+            self._amended = {**self._amended, **amendments}
+            earlier = {k: name for k, name in self._lessons.items() if k not in amendments}
+            self._lessons = {**earlier, **worth_remembering(amendments, error)}
+        return bool(amendments)
+
+    def worked(self) -> None:
+        if self._lessons:
+            self._upstream.learn(self._request.model, self._lessons)
 
     def _rescue(self, error: APIError) -> bool:
         rescue = rescued(error, self._request, self._settings.detection.check_tool_calls)
@@ -95,6 +104,7 @@ class Sender:
             call.close()
             if isinstance(error, Unreachable):
                 upstream.went_down()
+                raise Unreachable(error.status, redact(error.body, self.headers)) from None
             raise
         upstream.report(True, None)
         return call, response

@@ -6,6 +6,7 @@ from llamadyn.config.settings import Detection
 from llamadyn.guard.draft import ALL, Draft, Mark
 from llamadyn.guard.faults import BEFORE_CALLS, Fault
 from llamadyn.guard.loops import Loop
+from llamadyn.guard.loops.looks import is_prose
 from llamadyn.guard.ngrams import repeated_ngram, wordless_tail
 from llamadyn.guard.plan import Plan
 from llamadyn.guard.stuck import SAME_RESULTS, is_stuck
@@ -16,6 +17,8 @@ from llamadyn.wire.request import GuardedRequest
 
 # A cap this small is there to cut the reply short, as for a title or a probe.
 _DELIBERATE_CAP = 64
+# Characters. Two choruses of a song stay below it.
+_LONG_DOUBT = 700
 
 
 @dataclass
@@ -63,11 +66,21 @@ class Verdict:
         for call in self.draft.calls.values():
             if loop := loop_in(call.arguments.getvalue()):
                 return loop_in_arguments(loop, None)
-        if loop := loop_in(self.draft.content):
+        if loop := loop_in(self.draft.content) or self._doubted_to_the_cap():
             return replace(self.watch.loop_in_content(loop), cut=None)
         if not self.draft.has_answer and (loop := loop_in(self.draft.reasoning)):
             return replace(self.watch.loop_in_reasoning(loop), cut=None)
         return None
+
+    def _doubted_to_the_cap(self) -> Loop | None:
+        """Prose that the detector was about to stop. Its period may be too long for the n-grams."""
+        start = self.watch.content.certain(holds_calls=False)
+        doubted = self.draft.content[start:]
+        if self.draft.finish_reason != "length" or len(doubted) < _LONG_DOUBT:
+            return None
+        if self.watch.content.markup.is_code(start) or not is_prose(doubted):
+            return None
+        return Loop(start, len(doubted) // 2, f"it kept repeating up to the cap: {doubted[:80]!r}")
 
     def _truncated(self) -> Fault | None:
         field = self.request.cap_field

@@ -26,6 +26,8 @@ from llamadyn.wire.errors import APIError, too_large
 
 # How long a finished reply's last bytes may take, so that its connection can be used again.
 _LINGER_SECONDS = 0.25
+# A connection that closes later than this may have carried the request, which must not run twice.
+_STALE_SECONDS = 2
 
 
 class Unreachable(APIError):
@@ -52,6 +54,8 @@ class Call(Protocol):
         self._connections = connections
         self._lease = Lease(connections, pooled)
         self.watchdog = Watchdog(connections.reactor, self._time_out)
+        self._handshake = Watchdog(connections.reactor, self._check_handshake)
+        self._sent_at = 0.0
         self._requesting: Deferred[Any] | None = None
         self._response: IResponse | None = None
         self._consume: Callable[[bytes], bool | None] | None = None
@@ -64,6 +68,9 @@ class Call(Protocol):
         self, method: str, url: EncodedURL, headers: Headers, body: bytes = b""
     ) -> Deferred[IResponse]:
         self._waiting = waiting = Deferred[IResponse]()
+        self._sent_at = self._connections.reactor.seconds()
+        if self._connections.secure:
+            self._handshake.expect_within(self._connections.connect_timeout, "connect_timeout")
         self._request(method, url, headers, body)
         return waiting
 
@@ -79,7 +86,8 @@ class Call(Protocol):
     def _unanswered(self, failure: Failure, again: Callable[[], None]) -> None:
         self._requesting = None
         never_read = failure.check(RequestTransmissionFailed, ResponseNeverReceived)
-        if self._waiting and self._lease.reused and never_read:
+        at_once = self._connections.reactor.seconds() - self._sent_at < _STALE_SECONDS
+        if self._waiting and self._lease.reused and never_read and at_once:
             # The server closed a pooled connection just as we wrote to it.
             self._lease = Lease(self._connections, pooled=False)
             again()
@@ -132,6 +140,10 @@ class Call(Protocol):
             message = f"The upstream broke its reply off: {_cause(reason)}."
             self._fire(Failure(Unreachable.ours(502, "upstream_interrupted", message)))
 
+    def _check_handshake(self, message: str) -> None:
+        if self._response is None and self._lease.shaking_hands:
+            self._time_out(message)
+
     def _time_out(self, message: str) -> None:
         if self._lingers:
             self._lease.cut()
@@ -151,6 +163,7 @@ class Call(Protocol):
     def close(self, linger: bool = False) -> None:
         """`linger` is for a reply that is complete, though its HTTP framing may not be yet."""
         self._waiting = self._consume = None
+        self._handshake.stop()
         self.watchdog.stop()
         if self._over:
             return

@@ -25,6 +25,7 @@ class Connections:
     def __init__(self, reactor: Any, base_url: str, connect_timeout: float) -> None:
         self.reactor = reactor
         self.base_url = base_url
+        self.connect_timeout = connect_timeout
         self.pool = HTTPConnectionPool(reactor)
         self.pool.maxPersistentPerHost = _POOLED_CONNECTIONS
         self.pool.cachedConnectionTimeout = _IDLE_SECONDS
@@ -34,7 +35,8 @@ class Connections:
         # A name costs a trip through the resolver's threads, which an address does not need.
         kind = TCP4ClientEndpoint if isIPAddress(host) else HostnameEndpoint
         self._endpoint: IStreamClientEndpoint = kind(reactor, host, url.port, connect_timeout)
-        if url.scheme == b"https":
+        self.secure = url.scheme == b"https"
+        if self.secure:
             self._endpoint = wrapClientTLS(optionsForClientTLS(host), self._endpoint)
 
     def endpointForURI(self, uri: URI) -> IStreamClientEndpoint:
@@ -78,6 +80,11 @@ class Lease:
     def _remember(self, protocol: Any) -> Any:
         self._protocol = protocol
         return protocol
+
+    @property
+    def shaking_hands(self) -> bool:
+        """Only for TLS, whose endpoint counts as connected before the handshake."""
+        return self._protocol is not None and not self._protocol.transport.getPeerCertificate()
 
     def cut(self) -> None:
         if self._protocol is not None:

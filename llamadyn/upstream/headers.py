@@ -77,5 +77,6 @@ def _secrets(sent: Headers) -> list[bytes]:
 
 def _hide(data: bytes, secrets: list[bytes]) -> bytes:
     for secret in secrets:
-        data = data.replace(secret, b"[key hidden]")
+        for spelling in (secret, secret.replace(b"/", b"\\/")):
+            data = data.replace(spelling, b"[key hidden]")
     return data

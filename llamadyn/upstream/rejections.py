@@ -15,11 +15,20 @@ _OTHER_CAP_NAME = {"max_tokens": "max_completion_tokens", "max_completion_tokens
 _ESCAPE = re.compile(r"\\+(?:u[0-9a-fA-F]{4}|[nrt])")
 
 
+def _complaint(error: APIError) -> str:
+    """Without the copy of the request that pydantic adds, which names every field."""
+    try:
+        without_input = json.loads(error.body, object_hook=lambda members: members | {"input": 0})
+    except (ValueError, RecursionError):
+        return error.body.decode(errors="replace")
+    return json.dumps(without_input)
+
+
 def _names(error: APIError, field: str) -> bool:
-    """As a whole word, also spelt topP or top-p. The body may be JSON inside JSON."""
-    text = _ESCAPE.sub(" ", error.body.decode(errors="replace"))
+    """As a whole word, also as topP or streaming. The body may be JSON inside JSON."""
+    text = _ESCAPE.sub(" ", _complaint(error))
     spelling = "[_-]?".join(map(re.escape, field.split("_")))
-    return bool(re.search(rf"(?<![\w-]){spelling}(?![\w-])", text, re.IGNORECASE))
+    return bool(re.search(rf"(?<![\w-]){spelling}(?:ing)?(?![\w-])", text, re.IGNORECASE))
 
 
 def amendments_for(
@@ -46,7 +55,7 @@ def amendments_for(
 def worth_remembering(amendments: Amendments, error: APIError) -> Amendments:
     """Not a refusal of one value of the cap, nor of streaming beside something else."""
     passing = {CAP} if amendments.get(CAP) is None else set()
-    if _names(error, "tools") or _names(error, "logprobs"):
+    if any(_names(error, other) for other in ("tools", "logprobs", "response_format", "n")):
         passing |= {"stream", "stream_options"}
     return {field: name for field, name in amendments.items() if field not in passing}
 

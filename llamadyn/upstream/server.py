@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from hyperlink import EncodedURL
-from twisted.internet.defer import DeferredLock
 from twisted.web.http_headers import Headers
 from twisted.web.iweb import IResponse
 
 from llamadyn.config.settings import Settings
-from llamadyn.upstream.call import Call
+from llamadyn.upstream.call import Call, TimedOut
 from llamadyn.upstream.connections import Connections
 from llamadyn.upstream.headers import credentials_of, for_client, redact
 from llamadyn.upstream.requests import FixedURL
+from llamadyn.upstream.shared import SharedWork
 from llamadyn.upstream.survey import Model, Survey, confirm_prefill, listed_models, survey
 from llamadyn.wire.dialects import DIALECTS, GENERIC, Amendments, Dialect
 from llamadyn.wire.errors import APIError
@@ -27,6 +27,10 @@ _ERROR_BYTES = 1 << 20
 _INCONCLUSIVE = (401, 429, 502, 503, 504)
 # Model names come from clients, so what is remembered under them needs a bound.
 _REMEMBERED_MODELS = 256
+# A server that lets our questions time out must not make every request wait for that.
+_REST_SECONDS = 60
+
+_Fact = TypeVar("_Fact")
 
 
 @dataclass(frozen=True)
@@ -44,11 +48,13 @@ class Upstream:
         self.report = report
         self.connections = Connections(reactor, backend.base_url, settings.server.connect_timeout)
         self._urls: dict[str, EncodedURL] = {}
-        self._asking = DeferredLock()
-        self._failed_probes = 0
+        self._clock = reactor
+        self._asking = SharedWork()
+        self._ask_again_at = 0.0
         self._probe_seconds = min(_PROBE_SECONDS, settings.server.first_token_timeout)
         self._survey: Survey | None = None
         self._profiles: dict[str, Profile] = {}
+        self._learnt: dict[str, Amendments] = {}
 
     def url(self, path: str) -> EncodedURL:
         return FixedURL.from_text(self._backend.base_url + path)
@@ -66,37 +72,31 @@ class Upstream:
 
     async def profile(self, model: str, headers: Headers) -> Profile:
         """How to talk to `model`. Never fails: the request itself will meet any error."""
-        if model in self._profiles:
-            return self._profiles[model]
-        failed_before = self._failed_probes
-        async with self._asking:
-            # If the request ahead of us could not find out, neither can we.
-            if model not in self._profiles and self._failed_probes == failed_before:
-                try:
-                    self._remember(model, await self._find_profile(model, credentials_of(headers)))
-                except APIError:
-                    self._failed_probes += 1
-        return self._profiles.get(model) or self._assumed(model)
+        may_ask = self._backend.is_local and self._clock.seconds() >= self._ask_again_at
+        if model not in self._profiles and may_ask:
+            await self._asking.join(model, partial(self._find_profile, model, headers))
+        profile = self._profiles.get(model) or self._assumed(model)
+        if learnt := self._learnt.get(model):
+            return replace(profile, dialect=profile.dialect.amended(learnt))
+        return profile
 
     def _assumed(self, model: str) -> Profile:
         dialect = self._survey.dialect if self._survey else self.configured_dialect
         return Profile(replace(dialect, continues=False, resumes_thinking=False), Model((model,)))
 
-    async def _find_profile(self, model: str, credentials: Headers) -> Profile:
-        if not self._backend.is_local:
-            return self._assumed(model)
-        ask = partial(self.ask, credentials)
-        found = self._survey = self._survey or await survey(ask, self._backend.dialect)
-        return Profile(await confirm_prefill(ask, found.dialect, model), found.serving(model))
-
-    def _remember(self, model: str, profile: Profile) -> None:
-        if len(self._profiles) >= _REMEMBERED_MODELS:
-            del self._profiles[next(iter(self._profiles))]
-        self._profiles[model] = profile
+    async def _find_profile(self, model: str, headers: Headers) -> None:
+        ask = partial(self.ask, credentials_of(headers))
+        try:
+            found = self._survey = self._survey or await survey(ask, self._backend.dialect)
+            dialect = await confirm_prefill(ask, found.dialect, model)
+        except APIError as error:
+            if isinstance(error, TimedOut):
+                self._ask_again_at = self._clock.seconds() + _REST_SECONDS
+        else:
+            _remember(self._profiles, model, Profile(dialect, found.serving(model)))
 
     def learn(self, model: str, amendments: Amendments) -> None:
-        if amendments and (profile := self._profiles.get(model)):
-            self._profiles[model] = replace(profile, dialect=profile.dialect.amended(amendments))
+        _remember(self._learnt, model, {**self._learnt.get(model, {}), **amendments})
 
     async def error_in(self, call: Call, response: IResponse, sent: Headers) -> APIError:
         """A response that is not a success, as the client is to get it."""
@@ -125,7 +125,9 @@ class Upstream:
     def _forget(self) -> None:
         if self._backend.is_local:
             self._survey = None
+            self._ask_again_at = 0
             self._profiles.clear()
+            self._learnt.clear()
 
     async def look(self, credentials: Headers) -> None:
         """Finds out whether a local server is up, and still serves what it did."""
@@ -134,6 +136,8 @@ class Upstream:
         except APIError as error:
             if error.status in (401, 429):
                 self.report(True, None)
+            elif isinstance(error, TimedOut):
+                self.report(False, None)
             else:
                 self.went_down()
             return
@@ -160,3 +164,9 @@ class Upstream:
             return loads(answer) if response.code == 200 else None
         except ValueError:
             return None
+
+
+def _remember(known: dict[str, _Fact], model: str, fact: _Fact) -> None:
+    if len(known) >= _REMEMBERED_MODELS:
+        del known[next(iter(known))]
+    known[model] = fact

@@ -1,17 +1,18 @@
 """Routes that are relayed as they are."""
 
 from twisted.web.http_headers import Headers
-from twisted.web.iweb import UNKNOWN_LENGTH
+from twisted.web.iweb import UNKNOWN_LENGTH, IResponse
 from twisted.web.resource import Resource
 from twisted.web.server import NOT_DONE_YET, Request
 
 from llamadyn.config.settings import Settings
 from llamadyn.upstream.call import Call
-from llamadyn.upstream.headers import for_client, for_model_list, for_upstream
+from llamadyn.upstream.headers import for_client, for_model_list, for_upstream, redact
 from llamadyn.upstream.server import Upstream
 from llamadyn.web.backpressure import BackPressure
-from llamadyn.web.responses import set_headers, take_body, write_error
+from llamadyn.web.responses import set_headers, take_body, write_body, write_error
 from llamadyn.web.running import Running
+from llamadyn.wire.body import MAX_WHOLE_BYTES
 from llamadyn.wire.errors import APIError
 
 
@@ -51,11 +52,6 @@ class Passthrough(Resource):
         path, headers = self._target(http)
         upstream = self._upstream
         call = Call(upstream.connections)
-
-        def relay(data: bytes) -> None:
-            call.watchdog.feed()
-            http.write(data)
-
         try:
             # We cannot tell a prompt that is being read from a stall, so the longer limit holds.
             patience = self._settings.server.first_token_timeout
@@ -66,13 +62,25 @@ class Passthrough(Resource):
                 raise await upstream.error_in(call, response, headers)
             http.setResponseCode(response.code)
             set_headers(http, for_client(response.headers, headers))
-            if length := response.headers.getRawHeaders(b"Content-Length"):
-                http.setHeader(b"Content-Length", length[0])
-            elif response.length is not UNKNOWN_LENGTH and http.method != b"HEAD":
-                http.setHeader(b"Content-Length", b"%d" % response.length)
-            http.write(b"")
-            back_pressure.apply_to(call.pause)
-            await call.read(relay)
+            if self._settings.backend.is_local:
+                back_pressure.apply_to(call.pause)
+                await _stream(call, response, http)
+            else:
+                # Read whole, since a provider may put an error that quotes the key under a 200.
+                write_body(http, redact(await call.read_all(MAX_WHOLE_BYTES), headers))
         finally:
             call.close()
         back_pressure.finish_request()
+
+
+async def _stream(call: Call, response: IResponse, http: Request) -> None:
+    def relay(data: bytes) -> None:
+        call.watchdog.feed()
+        http.write(data)
+
+    if length := response.headers.getRawHeaders(b"Content-Length"):
+        http.setHeader(b"Content-Length", length[0])
+    elif response.length and response.length is not UNKNOWN_LENGTH:
+        http.setHeader(b"Content-Length", b"%d" % response.length)
+    http.write(b"")
+    await call.read(relay)

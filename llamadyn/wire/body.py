@@ -61,7 +61,8 @@ def _parse(data: bytes) -> Any:
 
 
 def _garbled(data: bytes) -> BrokenReply:
-    shown = data[:80].decode(errors="replace")
+    # Whole words only: half a key would not be recognised and hidden.
+    shown = (data if len(data) < 80 else data[:80].rpartition(b" ")[0]).decode(errors="replace")
     return BrokenReply.ours(502, "upstream_garbled", f"The upstream sent no reply, but {shown!r}.")
 
 
