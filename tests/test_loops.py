@@ -124,6 +124,11 @@ class ExactLoopTests(LoopCase):
             self.assertStopped(unit * 200, 140)
             self.assertStoppedInAnyForm(unit * 200, 350)
 
+    def test_rows_of_joined_values(self):
+        for row in "      - 80:8000\n", "a = 1\nb = 2\nc = 3\n", "10:30 - 11:45\n":
+            self.assertStoppedInAnyForm(row * 300, 900)
+            self.assertHealthy(row * 20)
+
     def test_one_character(self):
         for character in "/!a0═好🙂":
             self.assertStoppedInAnyForm(character * 2000, 500)
@@ -154,6 +159,10 @@ class InexactLoopTests(LoopCase):
         text = "".join(f"{n + 1}. {items[n % 3]}\n" for n in range(40))
         self.assertIsNotNone(Stream(LEAD + text).loop)
 
+    def test_counters_over_items_with_nested_bullets(self):
+        item = "#. Checkmate:\n" + "    - The king is in check.\n" * 2
+        self.assertStopped(LEAD + numbered(item, 60), 700)
+
     def test_growing_names(self):
         for line, piece in (
             ("    total# = models.DateField(null=True)\n", "_modified"),
@@ -170,6 +179,10 @@ class InexactLoopTests(LoopCase):
         text = lead + "".join(random.Random(0).choices(sentences, k=200))
         loop = self.assertStopped(text, 5000).loop
         self.assertTrue(len(lead) < loop.keep < len(lead) + 1000, loop)
+
+    def test_shuffled_sentences_that_share_a_number(self):
+        sentences = [f"Plan 24 is {words(70, seed)}" for seed in range(5)]
+        self.assertStopped("".join(random.Random(0).choices(sentences, k=200)), 6000)
 
     def test_whatever_never_ends_is_stopped(self):
         chance = random.Random(0)

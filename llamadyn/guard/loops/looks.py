@@ -12,6 +12,7 @@ _ESCAPE = re.compile(r"\\+(?:[ux][0-9a-fA-F]+|[a-z])")
 _LETTER = re.compile(r"[^\W\d_]")
 _CODE_MARK = re.compile(r"""[][{}<>=|_\\\t$;]|\w[(,]\w|\(["')]|"[:,]|\n  |```""")
 _LIST_MARKER = re.compile(r"(?:\n|\\n)[ #*]*[0-9]+[.)][ *]")
+_NESTED_BULLET = re.compile(r"\n +(?=[-*] [A-Z*])")
 NUMBER = re.compile(r"[0-9]+")
 # Prose has a stray mark now and then; a line of code or a row of data has at least one.
 _CHARACTERS_PER_CODE_MARK = 40
@@ -29,10 +30,10 @@ def list_items(text: str) -> int:
 
 
 def has_figures(text: str) -> bool:
-    """Several numbers, besides those that number a list."""
-    return len(NUMBER.findall(_LIST_MARKER.sub("", text))) > 1
+    """Different numbers, besides those that number a list."""
+    return len(set(NUMBER.findall(_LIST_MARKER.sub("", text)))) > 1
 
 
 def is_prose(text: str) -> bool:
-    marks = len(_CODE_MARK.findall(text))
+    marks = len(_CODE_MARK.findall(_NESTED_BULLET.sub("\n", text)))
     return marks * _CHARACTERS_PER_CODE_MARK < len(" ".join(text.split())) and has_words(text)

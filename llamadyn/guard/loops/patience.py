@@ -31,6 +31,8 @@ PROSE = Patience(((9, 280), (4.2, 360), (3.1, 720)), doubt_share=0, wary_share=0
 CODE = Patience(((17, 440), (12.5, 540), (5.5, 900), (3.4, 1500)), doubt_share=0, wary_share=0.6)
 # A time, a port or a formula, many times on one line: unlike a zero, it fills no array.
 COMPOUND = Patience(((24, 320),), doubt_share=0)
+# The same on lines of their own, which a column of a schedule may be.
+COMPOUND_ROWS = Patience(((66, 400), (24, 700), (8, 1500)), doubt_share=0.1)
 # Dividers and table rules as wide as any screen, and the blank lines that templates leave.
 DIVIDER = Patience(((66, 420), (3.4, 20000)), doubt_share=0.3, in_characters=True)
 # A formatter pads each cell of a table to the widest: real files reach 640 characters.

@@ -66,8 +66,9 @@ class ExactRepeats:
         if not values or unit.isalnum():
             has_rows = "\n" in spaced and spaced.strip(whitespace + "\\")
             return patience.DRAWING if has_rows else patience.DIVIDER
-        is_compound = len(values) > 1 and "\n" not in spaced and _JOINER.search(spaced)
-        return patience.COMPOUND if is_compound else patience.VALUES
+        if len(values) == 1 or not _JOINER.search(spaced):
+            return patience.VALUES
+        return patience.COMPOUND_ROWS if "\n" in spaced else patience.COMPOUND
 
 
 class CountingRepeats:
