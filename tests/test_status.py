@@ -32,6 +32,14 @@ class StatusTests(ProxyTestCase):
         expected = {"status": "ok", "upstream_reachable": False, "uptime_seconds": 7}
         self.assertEqual({name: health.json[name] for name in expected}, expected)
 
+    def test_a_wrong_name_or_method_is_told_what_there_is(self):
+        self.start()
+        for name, method in ("stats", "GET"), ("", "GET"), ("health/x", "GET"), ("health", "PUT"):
+            response = self.get(name, method)
+            self.assertEqual(response.status, 404)
+            self.assertIn("/llamadyn/metrics", response.error)
+        self.assertEqual(self.upstream.received, [])
+
     def test_metrics(self):
         script = [says("Fine."), says(LOOP * 40), says("Done."), says("So", finish=HANG)]
         self.start(*script, config="delivery = hold")

@@ -13,7 +13,7 @@ from llamadyn.web.guarded import Guarded
 from llamadyn.web.passthrough import Passthrough
 from llamadyn.web.responses import JSON, write_error
 from llamadyn.web.running import Running
-from llamadyn.web.status import status_resource
+from llamadyn.web.status import status_resources
 from llamadyn.wire.chat import ChatRequest
 from llamadyn.wire.completion import CompletionRequest
 from llamadyn.wire.errors import APIError
@@ -29,17 +29,31 @@ class _Greeting(Resource):
         return b'{"status":"ok","service":"llamadyn"}'
 
 
-class _Unsupported(Resource):
+class _NotServed(Resource):
     isLeaf = True
     _log = Logger()
 
+    def __init__(self, status: int, code: str, advice: str) -> None:
+        super().__init__()
+        self._status = status
+        self._code = code
+        self._advice = advice
+
     def render(self, request: Request) -> int:
         route = f"{request.method.decode()} {request.path.decode()}"[:200]
-        self._log.warn("{route} is not served for a provider", route=route)
-        message = f"{route} is not served for a provider. Use /v1/chat/completions or /v1/models."
-        write_error(request, APIError.ours(501, "not_implemented", message))
+        self._log.warn("{route} is not served", route=route)
+        message = f"{route} is not served. {self._advice}"
+        write_error(request, APIError.ours(self._status, self._code, message))
         request.finish()
         return NOT_DONE_YET
+
+
+_NOT_FOR_PROVIDERS = _NotServed(
+    501, "not_implemented", "For a provider, use /v1/chat/completions or /v1/models."
+)
+_NO_SUCH_STATUS = _NotServed(
+    404, "not_found", "Use GET with /llamadyn/health, /llamadyn/metrics or /llamadyn/events."
+)
 
 
 class Root(Resource):
@@ -52,7 +66,6 @@ class Root(Resource):
         running: Running,
     ) -> None:
         super().__init__()
-        self.putChild(b"llamadyn", status_resource(hub, clock))
         pipeline = Pipeline(clock, settings, upstream, hub)
         chat = Guarded(ChatRequest, clock, settings, pipeline, running)
         passthrough = Passthrough(settings, upstream, running)
@@ -63,7 +76,10 @@ class Root(Resource):
             (b"GET", b"/models"): passthrough,
             (b"GET", b"/v1"): _Greeting(),
         }
-        self._others: IResource = _Unsupported()
+        for name, page in status_resources(hub, clock).items():
+            for method in b"GET", b"HEAD":
+                self._routes[method, b"/llamadyn/" + name] = page
+        self._others: IResource = _NOT_FOR_PROVIDERS
         if settings.backend.is_local:
             completion = Guarded(CompletionRequest, clock, settings, pipeline, running)
             self._routes[b"POST", b"/completion"] = completion
@@ -72,4 +88,5 @@ class Root(Resource):
     def getChild(self, path: bytes, request: Request) -> IResource:
         # A base URL with a trailing slash makes some clients double it.
         route = request.path.replace(b"//", b"/").rstrip(b"/")
-        return self._routes.get((request.method, route), self._others)
+        others = _NO_SUCH_STATUS if path == b"llamadyn" else self._others
+        return self._routes.get((request.method, route), others)

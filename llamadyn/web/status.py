@@ -20,7 +20,7 @@ from llamadyn.wire.sse import encode_event
 BATCH_SECONDS = 0.1
 
 
-def status_resource(hub: Hub, reactor: IReactorTime) -> IResource:
+def status_resources(hub: Hub, reactor: IReactorTime) -> dict[bytes, IResource]:
     started = reactor.seconds()
 
     def health() -> bytes:
@@ -37,11 +37,11 @@ def status_resource(hub: Hub, reactor: IReactorTime) -> IResource:
             }
         )
 
-    root = Resource()
-    root.putChild(b"health", _Document("application/json", health))
-    root.putChild(b"metrics", _Document(metrics.CONTENT_TYPE, metrics.Metrics(hub).exposition))
-    root.putChild(b"events", _Events(hub, reactor))
-    return root
+    return {
+        b"health": _Document("application/json", health),
+        b"metrics": _Document(metrics.CONTENT_TYPE, metrics.Metrics(hub).exposition),
+        b"events": _Events(hub, reactor),
+    }
 
 
 def _set_headers(request: Request, content_type: str) -> None:
@@ -50,6 +50,8 @@ def _set_headers(request: Request, content_type: str) -> None:
 
 
 class _Document(Resource):
+    isLeaf = True
+
     def __init__(self, content_type: str, body: Callable[[], bytes]) -> None:
         super().__init__()
         self._content_type = content_type
@@ -61,6 +63,8 @@ class _Document(Resource):
 
 
 class _Events(Resource):
+    isLeaf = True
+
     def __init__(self, hub: Hub, reactor: IReactorTime) -> None:
         super().__init__()
         self._hub = hub
