@@ -1,7 +1,7 @@
 """What watching costs: python -m bench.dashboard
 
 The CPU time of the real program on a pseudo-terminal, with and without its dashboard, idle and
-while a reply streams; then the hub's and the metrics' time per request, and the report's time.
+while a reply streams; then the hub's and the metrics' time per request.
 """
 
 import argparse
@@ -19,7 +19,6 @@ import psutil
 from llamadyn.telemetry.events import AttemptStarted
 from llamadyn.telemetry.hub import HISTORY_REQUESTS, Hub
 from llamadyn.telemetry.metrics import Metrics
-from llamadyn.telemetry.report import report
 from tests.support import process
 from tests.support.events import INSTANCE, finished, started
 from tests.support.replies import says
@@ -27,7 +26,6 @@ from tests.support.terminal import Terminal
 
 TOKENS_A_SECOND = 50
 SIZES = [(80, 24), (120, 36), (240, 67)]
-REPORT_LINES = 100_000
 
 
 def ask(port):
@@ -85,30 +83,6 @@ def microseconds_a_request(with_metrics):
     return min(timer.repeat(5, 20_000)) / 20_000 * 1e6
 
 
-def report_seconds(folder):
-    path = folder / "retry_log.jsonl"
-    with path.open("w") as log:
-        for n in range(REPORT_LINES):
-            change = {"issue": "repetition", "old_value": 0, "new_value": 1, "detail": f"{n:080}"}
-            record = {
-                "timestamp": "2027-01-02T10:00:00Z",
-                "bucket": INSTANCE.buckets[n % 4],
-                "step_exponent": 1 + n % 3,
-                "resolved": n % 5 > 0,
-                "total_attempts": 1 + n % 2,
-                "latency_ms": n * 7919 % 60_000,
-                "adjustments": [
-                    {"attempt": attempt, "param": param, **change}
-                    for attempt in range(1 + n % 2)
-                    for param in ("dry_multiplier", "dry_base", "repeat_penalty")
-                ],
-            }
-            print(json.dumps(record), file=log)
-    start = time.process_time()
-    report([path])
-    return time.process_time() - start
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=int, default=20, help="of each measurement")
@@ -124,7 +98,6 @@ def main():
         print(
             f"hub: {hub:.1f} µs a request; metrics: {microseconds_a_request(True) - hub:.1f} more"
         )
-        print(f"report: {report_seconds(folder):.2f} s for {REPORT_LINES:,} lines")
 
 
 if __name__ == "__main__":
