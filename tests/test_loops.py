@@ -40,6 +40,10 @@ def numbered(template, count, start=1):
     return "".join(template.replace("#", str(n)) for n in range(start, start + count))
 
 
+def nested(lines, levels, indent="  "):
+    return "".join(f"{indent * level}{line}\n" for level in range(levels) for line in lines)
+
+
 def misspelt(unit, copies, rate):
     chance = random.Random(1)
     return "".join(
@@ -129,6 +133,10 @@ class ExactLoopTests(LoopCase):
             self.assertStoppedInAnyForm(row * 300, 900)
             self.assertHealthy(row * 20)
 
+    def test_code_that_only_looks_like_values(self):
+        for unit in "    Empty(Empty),\n", "None(None), ", r"\s*#", r"\d+\.":
+            self.assertStoppedInAnyForm(unit * 300, 700)
+
     def test_one_character(self):
         for character in "/!a0═好🙂":
             self.assertStoppedInAnyForm(character * 2000, 500)
@@ -172,6 +180,14 @@ class InexactLoopTests(LoopCase):
             lines = [line.replace("#", piece * n) for n in range(40)]
             self.assertStoppedInAnyForm("".join(lines), 900)
             self.assertEqual(Stream("".join(lines)).loop.keep, len("".join(lines[:2])))
+
+    def test_blocks_that_nest_without_end(self):
+        blocks = ['"query": {'], ["<node>", "<name>Zoë</name>", "<children>"]
+        for lines, indent in product(blocks, ("  ", "    ", "\t")):
+            limit = len(json.dumps(nested(lines, 32, indent)))
+            self.assertStoppedInAnyForm(nested(lines, 60, indent), limit)
+            loop = Stream(LEAD + nested(lines, 60, indent)).loop
+            self.assertEqual(loop.keep, len(LEAD + nested(lines, 1)))
 
     def test_shuffled_sentences(self):
         sentences = [words(60, seed) for seed in range(5)]
@@ -227,6 +243,12 @@ class HealthyTests(LoopCase):
         self.assertHealthy(*(mark * width for mark in "═-=*#█ " for width in (120, 300)))
         for columns, cell in product((12, 40), ("---|", " :---: |", "-" * 30 + "|")):
             self.assertHealthy("|" + cell * columns + "\n")
+
+    def test_deep_structures(self):
+        chain = None
+        for _ in range(20):
+            chain = {"type": "Sum", "left": chain}
+        self.assertHealthy(json.dumps(chain, indent=2), nested(["*"], 60), nested(["["], 60))
 
     def test_blank_lines(self):
         self.assertHealthy("<ul>" + "\n" * 150 + "</ul>")

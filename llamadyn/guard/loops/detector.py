@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from llamadyn.guard.loops import drift
 from llamadyn.guard.loops.blanks import Blanks
 from llamadyn.guard.loops.growth import Growth
+from llamadyn.guard.loops.nesting import Nesting
 from llamadyn.guard.loops.repeats import CountingRepeats, ExactRepeats
 from llamadyn.guard.loops.tape import STEP, TAPE_BYTES, Suspicion, Tape
 
@@ -53,9 +54,10 @@ class LoopDetector:
         self._exact = ExactRepeats(tape, wary)
         self._counting = CountingRepeats(tape, wary)
         drifts = (drift.WARY_PROSE, drift.WARY_CODE) if wary else (drift.PROSE,)
-        self._slow_rules: list[Blanks | Growth | drift.Drift] = [
+        self._slow_rules: list[Blanks | Growth | Nesting | drift.Drift] = [
             Blanks(tape),
             Growth(tape),
+            Nesting(tape),
             *(drift.Drift(tape, staleness) for staleness in (*drifts, drift.ANYTHING)),
         ]
         self._slow_suspicions: list[Suspicion] = []

@@ -3,13 +3,12 @@
 import re
 
 from llamadyn.guard.loops.looks import has_words
-from llamadyn.guard.loops.tape import NEVER, Suspicion, Tape
+from llamadyn.guard.loops.tape import LINE_END, NEVER, Suspicion, Tape
 
 # No commas: lists of one value, such as the types of a tuple, come in every length.
 _STUTTER = re.compile(rb"([-_ .A-Z][\w .-]{2,23}?)\1\1+")
 # In snake_case or camelCase.
 _NAME_PART = re.compile(rb"_\w+|(?:[A-Z][a-z]+)+")
-_LINE_END = re.compile(rb"\n|\\n")
 # The newest text is searched for a stutter, and more of it for the shorter forms.
 _NEWEST = 160
 _REACH = 4096
@@ -50,7 +49,7 @@ class Growth:
             too_long = len(firsts) >= _PHRASE_COPIES and len(steps) >= _PHRASE_COPIES // 2
         if len(steps) < 2:
             return None
-        line_ends = _LINE_END.finditer(tape.recent, max(0, steps[0] - _NEWEST), steps[0])
+        line_ends = LINE_END.finditer(tape.recent, max(0, steps[0] - _NEWEST), steps[0])
         cut = max((found.end() for found in line_ends), default=steps[0])
         back = len(tape.recent) - cut
         start = tape.position - back

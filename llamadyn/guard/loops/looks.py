@@ -5,7 +5,7 @@ import re
 # A word is what carries meaning: not a number, a lone letter, or a programmer's way to say nothing.
 _NOT_WORDS = re.compile(
     r"&\w+;|\b[0-9a-f]{2}\b|\b\d\w*|\b\w\b"
-    r"|\b(?:null(?:ptr)?|none|nil|nan|na|inf|true|false|undefined|empty)\b",
+    r"|\b(?:null(?:ptr)?|none|nil|nan|na|inf|true|false|undefined|empty)\b(?!\()",
     re.IGNORECASE,
 )
 _ESCAPE = re.compile(r"\\+(?:[ux][0-9a-fA-F]+|[a-z])")

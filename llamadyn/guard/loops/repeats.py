@@ -11,6 +11,7 @@ from llamadyn.guard.loops.tape import DIGITS, NEVER, STEP, TAPE_BYTES, Suspicion
 
 _VALUE = re.compile(r"[\w.]*\w")
 _JOINER = re.compile(r"[:/=+*]")
+_REGEX_PIECE = re.compile(r"(?=.*[*+?])[^\s,]+")
 _BASE64 = re.compile(r"(?=.*[A-Z])[A-Za-z0-9+/]+")
 _BLANK_ROW = re.compile(r"(?=.*\n)(?:\s*\|){3,12}\s*")
 _EMPTY_ELEMENT = re.compile(r"<(\w+)[^<>]*></\1>")
@@ -66,6 +67,8 @@ class ExactRepeats:
         if not values or unit.isalnum():
             has_rows = "\n" in spaced and spaced.strip(whitespace + "\\")
             return patience.DRAWING if has_rows else patience.DIVIDER
+        if len(values) == 1 and _REGEX_PIECE.fullmatch(spaced):
+            return patience.DIVIDER
         if len(values) == 1 or not _JOINER.search(spaced):
             return patience.VALUES
         return patience.COMPOUND_ROWS if "\n" in spaced else patience.COMPOUND

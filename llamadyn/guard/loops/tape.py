@@ -1,5 +1,6 @@
 """The recent text that the rules read, and what they report about it."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -8,6 +9,8 @@ TAPE_BYTES = 65536
 # Characters between two looks at the text.
 STEP = 12
 DIGITS = b"0123456789"
+# In tool arguments, a line end is escaped.
+LINE_END = re.compile(rb"\n|\\n")
 # A position that no text reaches.
 NEVER = 1 << 62
 _LONGEST_ROW = 8192
