@@ -62,7 +62,6 @@ def measure(folder, seconds, size, mode):
         for _ in range(HISTORY_REQUESTS):
             ask(port)
             terminal.read(0)
-        terminal.wait_for("200|idle")
         settled = time.monotonic() + 2
         terminal.wait_until(lambda: time.monotonic() > settled)
 
