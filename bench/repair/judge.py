@@ -4,7 +4,7 @@ import difflib
 import re
 import zlib
 
-# Zlib finds near-copies too. This flags 70 of 73 recorded loops, and 1 of 54 healthy outputs.
+# Zlib finds near-copies too.
 _STALE_RATIO = 0.25
 _STRETCH = 800
 
