@@ -3,7 +3,6 @@
 import os
 import select
 import termios
-import time
 import tty
 from collections.abc import Callable
 from contextlib import suppress
@@ -93,16 +92,11 @@ class Console:
     def give_back(self, leave: str) -> None:
         modes, self._modes = self._modes, None
         if modes:
-            self.write(leave)
-        # When Ctrl+Z stops a parent such as make, the shell is back first, with its own modes.
-        if modes and not self.in_background:
-            with suppress(termios.error):
-                termios.tcsetattr(self._screen.fd, termios.TCSANOW, modes)
-                if not self._drain():
-                    # Nobody is reading: make room for the one thing that must arrive.
-                    termios.tcflush(self._screen.fd, termios.TCOFLUSH)
-                    self._unsent = b""
-                    self.write(leave)
+            with suppress(OSError, termios.error):
+                # When Ctrl+Z stops a parent such as make, the shell is back first, with its modes.
+                if not self.in_background:
+                    termios.tcsetattr(self._screen.fd, termios.TCSANOW, modes)
+                self._write_last(leave)
         self.let_go()
 
     def let_go(self) -> None:
@@ -132,16 +126,21 @@ class Console:
             os.set_blocking(self._screen.fd, was_blocking)
         (self._reactor.addWriter if self._unsent else self._reactor.removeWriter)(self._screen)
 
-    def _drain(self) -> bool:
-        if self._unsent:
+    def _write_last(self, text: str) -> None:
+        """The shell may be writing too, and without blocking one of the two writes would fail."""
+        fd = self._screen.fd
+        if not self._has_room(0):
             # Stopping and starting output undoes a Ctrl+S.
-            termios.tcflow(self._screen.fd, termios.TCOOFF)
-            termios.tcflow(self._screen.fd, termios.TCOON)
-        deadline = time.monotonic() + _LEAVE_SECONDS
-        while self._unsent and (left := deadline - time.monotonic()) > 0:
-            select.select([], [self._screen.fd], [], left)
-            self._flush()
-        return not self._unsent
+            termios.tcflow(fd, termios.TCOOFF)
+            termios.tcflow(fd, termios.TCOON)
+        if not self._has_room(_LEAVE_SECONDS):
+            # Nobody is reading: make room for the one thing that must arrive.
+            termios.tcflush(fd, termios.TCOFLUSH)
+        if self._has_room(_LEAVE_SECONDS):
+            os.write(fd, text.encode(self._encoding))
+
+    def _has_room(self, seconds: float) -> bool:
+        return bool(select.select([], [self._screen.fd], [], seconds)[1])
 
     def _read(self) -> None:
         try:
