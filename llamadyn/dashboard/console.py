@@ -136,7 +136,7 @@ class Console:
         if not self._has_room(_LEAVE_SECONDS):
             # Nobody is reading: make room for the one thing that must arrive.
             termios.tcflush(fd, termios.TCOFLUSH)
-        if self._has_room(_LEAVE_SECONDS):
+        if self._has_room(0):
             os.write(fd, text.encode(self._encoding))
 
     def _has_room(self, seconds: float) -> bool:
